@@ -1,0 +1,1 @@
+"""The body model, 3D-CODED, and fitting both to a scan."""

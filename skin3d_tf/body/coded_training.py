@@ -1,0 +1,65 @@
+"""Train 3D-CODED on generated adults: python -m skin3d_tf.body.coded_training --out=DIR"""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from absl import app, flags
+
+from skin3d_tf.body.coded import Coded, places
+from skin3d_tf.body.model import body_model
+from skin3d_tf.body.poses import random_pose
+from skin3d_tf.shipped import CODED_KIND
+from tf_meshcnn.app import loop, schedule
+from tf_meshcnn.app.runtime import tf, tf_keras
+
+STEPS, BATCH, BODIES = 22_000, 16, 40_000
+KEPT_POINTS, SEEN_POINTS, DECODED_POINTS = 900, 288, 64
+POOLS = 8
+
+
+def generate(count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Clouds (POOLS, count / POOLS, KEPT_POINTS, 6), and each pool's template points, which are drawn by area."""
+    model = body_model()
+    chances = model.template.vertex_areas * model.exposed
+    skins = [model.skin[rng.choice(len(chances), KEPT_POINTS, p=chances / chances.sum())] for _ in range(POOLS)]
+    clouds = np.empty((POOLS, count // POOLS, KEPT_POINTS, 6), np.float16)
+    for pool, skin in zip(clouds, skins):
+        for cloud in pool:
+            body = model.posed(skin, random_pose(rng))
+            cloud[:] = np.c_[body.points - body.points.mean(0), body.normals]
+    return clouds, np.stack([places(skin) for skin in skins])
+
+
+def train(out: Path, steps: int = STEPS, bodies: int = BODIES) -> dict[str, float]:
+    rng = np.random.default_rng(0)
+    held_out, training = generate(min(256, bodies), rng), generate(bodies, rng)
+
+    def draw(clouds: np.ndarray, templates: np.ndarray) -> tuple[np.ndarray, ...]:
+        pool, order = rng.integers(POOLS), rng.permutation(KEPT_POINTS)
+        chosen, decoded = clouds[pool, rng.integers(clouds.shape[1], size=BATCH)], order[-DECODED_POINTS:]
+        noise = rng.standard_normal((BATCH, SEEN_POINTS, 6), np.float32) * np.float32([0.005] * 3 + [0.15] * 3)
+        return chosen[:, order[:SEEN_POINTS]] + noise, templates[pool, decoded], chosen[:, decoded, :3].astype("f4")
+
+    def make_task() -> loop.Task:
+        tf_keras.utils.set_random_seed(0)
+        network, checks = Coded(), [draw(*held_out) for _ in range(30)]
+        signature = tuple(tf.TensorSpec(array.shape) for array in checks[0])
+
+        def batches(_: int) -> Any:
+            return tf.data.Dataset.from_generator(lambda: (draw(*training) for _ in range(steps)), output_signature=signature)
+
+        def error_m(batch: Any) -> tf.Tensor:
+            return tf.reduce_mean(tf.sqrt(tf.reduce_sum(tf.square(network(batch[:2]) - batch[2]), 2) + 1e-6))
+
+        def validate() -> dict[str, float]:
+            return {"negative_error_cm": -100 * float(np.mean([error_m(batch) for batch in checks]))}
+
+        return loop.Task(network, schedule.adam(1.2e-3, steps), batches, error_m, validate)
+
+    return loop.fit(make_task, out, kind=CODED_KIND, recipe={}, steps=steps, validate_every=2000)
+
+
+if __name__ == "__main__":
+    OUT = flags.DEFINE_string("out", None, "The model's folder.", required=True)
+    app.run(lambda _: print(train(Path(OUT.value))))

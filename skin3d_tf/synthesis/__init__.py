@@ -1,0 +1,1 @@
+"""Generated skin, lesions and scans."""

@@ -1,0 +1,80 @@
+"""Dark things on a body that are not lesions. Each is drawn about the origin of axes (u, v) in millimetres."""
+
+import numpy as np
+
+from skin3d_tf.synthesis.drawing import Random, axes, blot, log_uniform, mix, noise, tint
+from skin3d_tf.synthesis.skin import hair_colour
+
+SHADOW = np.array([0.75, 1, 1.1])  # the exponents of a shadow on skin, which is reddish
+
+
+def nipple(rng: Random, image: np.ndarray, u: np.ndarray, v: np.ndarray) -> np.ndarray:
+    radius, tip = rng.uniform(10, 21), rng.uniform(2.5, 5.5)
+    colour = rng.uniform(0.55, 0.9) ** np.array([rng.uniform(0.4, 0.8), 1, rng.uniform(0.85, 1.1)])
+    areola = blot(u, v, radius, radius * rng.uniform(0.75, 1), rng.uniform(0.15, 0.5))
+    image = tint(image, colour, areola * (1 + 0.15 * noise(rng, len(image), 3)))
+    image = tint(image, rng.uniform(0.55, 0.9) ** SHADOW, blot(u, v - rng.uniform(0, 2), tip, tip, 0.5))
+    return tint(image, rng.uniform(0.9, 1.3), blot(u, v + 0.8, 0.7 * tip, 0.7 * tip, 0.6))
+
+
+def navel(rng: Random, image: np.ndarray, u: np.ndarray, v: np.ndarray) -> np.ndarray:
+    wide, tall = rng.uniform(4, 10, 2)
+    image = tint(image, rng.uniform(0.6, 0.85) ** SHADOW, blot(u, v, 2.2 * wide, 2.4 * tall, 1.5))
+    pit = blot(u, v, wide, tall, 0.6) * (1 - rng.uniform(0.5, 1) * blot(u, v - 0.6 * tall, wide, 0.8 * tall, 0.7))
+    image = tint(image, rng.uniform(0.2, 0.6) ** SHADOW, pit * (1 + 0.15 * noise(rng, len(image), 4)))
+    return tint(image, 0.7**SHADOW, blot(u, v, 0.8, 1.3 * tall, 1))
+
+
+def nose(rng: Random, image: np.ndarray, u: np.ndarray, v: np.ndarray) -> np.ndarray:
+    apart, wide, tall, depth = rng.uniform([7, 3, 1.5, 0.12], [12, 6.5, 4.5, 0.7])
+    side = np.abs(u) - apart
+    image = tint(image, rng.uniform(0.7, 0.95) ** SHADOW, blot(u, v, 2.4 * apart, 9, 1.2))
+    wing = blot(side, v + 4, 10, 9, 0.3) - blot(side + 1, v + 4.5, 9, 8.5, 0.3)
+    image = tint(image, rng.uniform(0.6, 0.95) ** SHADOW, wing.clip(0) * (side > 0))
+    return tint(image, depth**SHADOW, blot(side, v + rng.uniform(-0.5, 0.5) * side, wide, tall, rng.uniform(0.4, 1.2)))
+
+
+def lips(rng: Random, image: np.ndarray, u: np.ndarray, v: np.ndarray) -> np.ndarray:
+    wide, tall = rng.uniform([20, 5], [29, 11])
+    v = v + rng.normal(0, 0.004) * u * u
+    image = tint(image, rng.uniform(0.55, 0.85) ** np.array([0.4, 1, 0.85]), blot(u, v * (1 + (u / wide) ** 2), wide, tall))
+    image = tint(image, rng.uniform(0.25, 0.7) ** SHADOW, blot(u, v, 1.1 * wide, rng.uniform(0.6, 1.6), 0.8))
+    return tint(image, rng.uniform(0.5, 1) ** SHADOW, blot(np.abs(u) - wide, v, 3, 2, 1.2))
+
+
+def eye(rng: Random, image: np.ndarray, u: np.ndarray, v: np.ndarray) -> np.ndarray:
+    wide, tall, hair = rng.uniform(12, 16), rng.uniform(3, 6), hair_colour(rng)
+    arch = v - 0.02 * u * u
+    image = tint(image, rng.uniform(0.7, 0.95) ** SHADOW, blot(u, v, 22, 14, 1.2))
+    image = tint(image, 0.7**SHADOW, blot(u, arch + tall + 3.5, wide, 0.7, 1))
+    if rng.random() < 0.6:
+        opening = blot(u, v * (1 + (u / wide) ** 2), wide, tall)
+        image = mix(image, rng.uniform(0.4, 0.85), opening)
+        image = mix(image, hair if rng.random() < 0.7 else [0.25, 0.33, 0.38], opening * blot(u, v, 5.8, 5.8))
+        image = mix(image, 0.04, blot(u, v, 2, 2, 0.4))
+    ragged = np.clip(0.75 + 0.3 * noise(rng, len(image), 1.5), 0, 1)
+    image = mix(image, hair, blot(u, arch + tall, wide, rng.uniform(0.6, 2), 0.8) * ragged * rng.uniform(0.3, 1))
+    image = tint(image, [0.85, 0.65, 0.65], blot(u - wide, v, 2.5, 1.8, 1))
+    return mix(image, hair, blot(u, v - 0.008 * u * u + rng.uniform(15, 22), 24, rng.uniform(2, 5), 0.7) * ragged)
+
+
+def face(rng: Random, image: np.ndarray, u: np.ndarray, v: np.ndarray) -> np.ndarray:
+    return lips(rng, nose(rng, eye(rng, image, 32 - np.abs(u), v + 42), u, v), u, v - 24)
+
+
+def ear(rng: Random, image: np.ndarray, u: np.ndarray, v: np.ndarray) -> np.ndarray:
+    for wide, tall in ((17, 30), (12, 22), (8, 11)):
+        fold = blot(u, v, wide, tall, 0.2) - blot(u - 2.5, v - 1, wide - 1.5, tall - 2, 0.3)
+        image = tint(image, rng.uniform(0.45, 0.85) ** SHADOW, fold.clip(0))
+    return tint(image, rng.uniform(0.15, 0.6) ** SHADOW, blot(u - 3, v - 2, 4, 6, 1))
+
+
+PARTS = ((nipple, 24), (nipple, 24), (navel, 22), (navel, 22), (nose, 26), (lips, 32), (eye, 30), (face, 65), (ear, 33))
+
+
+def add_anatomy(rng: Random, image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Draw one part. Also returns the mask of where no lesion should be put."""
+    (part, radius_mm), size = PARTS[rng.integers(len(PARTS))], len(image)
+    mm_per_pixel = log_uniform(rng, 0.33, 0.75)
+    u, v = (mm_per_pixel * axis + 0.5 * noise(rng, size, 18) for axis in axes(rng, size))
+    return part(rng, image, u, v), np.hypot(u, v) < radius_mm

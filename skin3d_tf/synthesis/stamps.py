@@ -1,0 +1,88 @@
+"""Lesions that can be laid on any skin: a photograph divided by its own skin colour, or a drawn one."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from skin3d_tf.images import read_image
+from skin3d_tf.synthesis.drawing import Random, axes, blur, noise
+from tf_meshcnn.app.errors import InputError
+from tf_meshcnn.app.tables import read_table
+
+DIAMETER_PX, SIDE_PX = 48, 128
+PIGMENTED = ("NEV", "SEK", "MEL")
+
+
+@dataclass(frozen=True, eq=False)
+class Stamp:
+    """(SIDE_PX, SIDE_PX, 4): the gain on red, green and blue, then the mask, centred and `DIAMETER_PX` across."""
+
+    layers: np.ndarray
+
+    def placed(self, rng: Random, diameter: float, side: int) -> tuple[np.ndarray, np.ndarray]:
+        """Gain and mask in a square of `side` pixels, turned and stretched at random."""
+        angle, stretch = rng.uniform(0, 7), np.exp(rng.normal(0, 0.12))
+        turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+        matrix = turn * [stretch * rng.choice([-1, 1]), 1 / stretch] * diameter / DIAMETER_PX
+        shift = (side - 1) / 2 + rng.uniform(-0.5, 0.5, 2) - matrix @ np.full(2, (SIDE_PX - 1) / 2)
+        soft = blur(self.layers, max(0.3, 0.35 * DIAMETER_PX / diameter))
+        layers = cv2.warpAffine(soft, np.c_[matrix, shift], (side, side), borderValue=(1, 1, 1, 0))
+        return layers[..., :3], layers[..., 3] > 0.4
+
+
+@dataclass(frozen=True)
+class Photographs:
+    """What close-ups give: lesions, the skin's own colour, and its texture as squares of gain."""
+
+    stamps: list[Stamp]
+    tones: list[np.ndarray]
+    textures: list[np.ndarray]
+
+
+def drawn_stamp(rng: Random) -> Stamp:
+    u, v = axes(rng, SIDE_PX, np.full(2, (SIDE_PX - 1) / 2))
+    angle = np.arctan2(v, u)
+    outline = 1 + sum(rng.normal(0, 0.12 / k) * np.cos(k * angle + rng.uniform(0, 7)) for k in range(2, 7))
+    radius = np.hypot(u, v) / (outline * DIAMETER_PX / 2)
+    depth = np.clip((1 - radius) / rng.uniform(0.1, 0.5) + 0.5, 0, 1) * (1 + 0.12 * noise(rng, SIDE_PX, 10))
+    melanin = rng.uniform(0.4, 1.1) * np.array([rng.uniform(0.65, 0.9), 1, rng.uniform(1, 1.2)])
+    return Stamp(np.dstack([np.exp(-depth[..., None] * melanin), radius < 1]).astype("f4"))
+
+
+def _stamp(gain: np.ndarray, mask: np.ndarray, outside: np.ndarray, diameter: float) -> Stamp:
+    fade = np.clip((0.4 - outside / diameter) / 0.25, 0, 1)[..., None]
+    layers, scale = np.dstack([1 + (gain - 1) * fade, mask]).astype("f4"), DIAMETER_PX / diameter
+    matrix = np.c_[scale * np.eye(2), (SIDE_PX - 1) / 2 - scale * np.argwhere(mask).mean(0)[::-1]]
+    return Stamp(cv2.warpAffine(blur(layers, 0.4 / scale), matrix, (SIDE_PX, SIDE_PX), borderValue=(1, 1, 1, 0)))
+
+
+def read_photographs(folder: Path, split: str) -> Photographs:
+    """`index.csv` (name, split, diagnosis) lists NAME.jpg and NAME_mask.png. Pale lesions give only their skin."""
+    found = Photographs([], [], [])
+    for row in read_table(folder / "index.csv", ("name", "split", "diagnosis")).rows:
+        if row["split"].lower() != split:
+            continue
+        photo = read_image(folder / f"{row['name']}.jpg").astype("f4") / 255
+        mask = read_image(folder / f"{row['name']}_mask.png").any(2)
+        if mask.shape != photo.shape[:2]:
+            raise InputError("the mask and its photograph differ in size", folder / f"{row['name']}_mask.png")
+        if not 0 < mask.mean() < 0.4:
+            continue
+        diameter = 2 * np.sqrt(mask.sum() / np.pi)
+        outside = cv2.distanceTransform((~mask).astype(np.uint8), cv2.DIST_L2, 5)
+        tone = np.median(photo[(outside > 0.15 * diameter) & (outside < 0.6 * diameter)], 0) + 1e-3
+        found.tones.append(tone)
+        darkness = 1 - (photo[mask] / tone).mean()
+        whole = cv2.connectedComponents(mask.astype(np.uint8))[0] == 2
+        if whole and darkness > (0.11 if row["diagnosis"].upper() in PIGMENTED else 0.2):
+            found.stamps.append(_stamp(photo / tone, mask, outside, diameter))
+        gain, side = photo / (blur(photo, 15) + 1e-3), min(mask.shape) // 3
+        for corner in (np.s_[:side, :side], np.s_[:side, -side:], np.s_[-side:, :side], np.s_[-side:, -side:]):
+            square = cv2.resize(gain[corner], (32, 32), interpolation=cv2.INTER_AREA)
+            if outside[corner].min() > 0.15 * diameter and blur(square.mean(2), 1.2).min() > 0.9:  # no unmarked mole
+                found.textures.append(square)
+    if not found.stamps:
+        raise InputError(f"no usable lesion is in the '{split}' split", folder)
+    return found

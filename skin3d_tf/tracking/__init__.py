@@ -1,0 +1,1 @@
+"""Matching lesions between visits. NumPy and SciPy alone."""

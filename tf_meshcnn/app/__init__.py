@@ -1,0 +1,1 @@
+"""What both commands share: errors, output folders, stored formats, tables and pages."""

@@ -1,0 +1,38 @@
+"""The one kind of error that a user is meant to see."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+class InputError(Exception):
+    """Something that the user gave cannot be used. The message is one line: the file, then the cause."""
+
+    def __init__(self, cause: str, path: Path | str | None = None) -> None:
+        self.cause, self.path = " ".join(cause.split()), path
+        super().__init__(self.cause if path is None else f"{path}: {self.cause}")
+
+
+@contextmanager
+def about(path: Path | str) -> Iterator[None]:
+    """Name `path` in any `InputError` that has no file yet, and turn system errors into `InputError`."""
+    try:
+        yield
+    except InputError as error:
+        if error.path is not None:
+            raise
+        raise InputError(error.cause, path) from error
+    except OSError as error:
+        raise InputError(error.strerror or str(error), path) from error
+
+
+@contextmanager
+def parsing(path: Path | str, kind: str) -> Iterator[None]:
+    """As `about`, around a parser: whatever it raises means that the file is not a sound `kind`."""
+    with about(path):
+        try:
+            yield
+        except (InputError, OSError):
+            raise
+        except Exception as error:
+            raise InputError(f"not a readable {kind} ({str(error)[:160] or type(error).__name__})") from error

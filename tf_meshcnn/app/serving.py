@@ -1,0 +1,18 @@
+"""Write a function as a SavedModel."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from tf_meshcnn.app.output import result_folder
+from tf_meshcnn.app.runtime import tf
+
+
+def save_servable(function: Any, models: Sequence[Any], out: Path, version: int) -> Path:
+    """Write `out/version`, as TensorFlow Serving expects. Only variables are tracked, so loading needs no Keras."""
+    module = tf.Module()
+    module.kept = [variable for model in models for variable in model.variables]
+    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+    with result_folder(out / str(version)) as draft:
+        tf.saved_model.save(module, str(draft), {"serving_default": function.get_concrete_function()}, options)
+    return out / str(version)

@@ -1,0 +1,1 @@
+"""Triangle meshes: reading, cleaning, simplifying and measuring. Imports no TensorFlow."""

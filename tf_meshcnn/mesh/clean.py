@@ -1,0 +1,69 @@
+"""Turn what a scanner wrote into a connected, consistently wound surface."""
+
+import numpy as np
+
+from tf_meshcnn.app.errors import InputError
+from tf_meshcnn.mesh.core import Mesh, components
+
+
+def unique_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The index of each distinct row's first use, in order of appearance, and each row's place in that list."""
+    order = np.lexsort(rows.T)
+    ranked = rows[order]
+    starts = np.r_[True, (ranked[1:] != ranked[:-1]).any(1)][: len(rows)]
+    first = np.empty(len(rows), np.int64)
+    first[order] = order[starts][np.cumsum(starts) - 1]
+    is_first = first == np.arange(len(rows))
+    return np.flatnonzero(is_first), (np.cumsum(is_first) - 1)[first]
+
+
+def weld(mesh: Mesh) -> Mesh:
+    """Merge vertices at the same position. Faces keep their order."""
+    first, place = unique_rows(mesh.vertices)
+    return Mesh(mesh.vertices[first], place[mesh.faces])
+
+
+def sound_faces(mesh: Mesh) -> np.ndarray:
+    """Indices of the faces that have three different corners and repeat no earlier face."""
+    ranked = np.sort(mesh.faces, 1)
+    first = unique_rows(ranked)[0]
+    return first[(np.diff(ranked[first]) > 0).all(1)]
+
+
+def wind_consistently(mesh: Mesh) -> Mesh:
+    """Make neighbouring faces agree on which side is out, following the majority of each patch."""
+    uses = np.bincount(mesh.twins.ravel(), minlength=mesh.faces.size)
+    twins = mesh.twins[(uses[mesh.twins] == 1).all(1)]
+    clash = mesh.sides[twins[:, 0], 0] == mesh.sides[twins[:, 1], 0]
+    if not clash.any():
+        return mesh
+    # Node f is face f as it stands, and node f + m is that face reversed.
+    count, (a, b) = len(mesh.faces), twins.T // 3
+    links = np.vstack([np.c_[a, b + count * clash], np.c_[a + count, b + count * ~clash]])
+    kept, turned = components(links, 2 * count).reshape(2, count)
+    votes = np.bincount(kept, minlength=2 * count) + np.linspace(0, 0.5, 2 * count)  # the ramp settles ties
+    return Mesh(mesh.vertices, np.where((votes[turned] > votes[kept])[:, None], mesh.faces[:, ::-1], mesh.faces))
+
+
+def clean(mesh: Mesh) -> tuple[Mesh, np.ndarray]:
+    """A welded, consistently wound copy, and for each of its faces the index in `mesh`."""
+    welded = weld(mesh)
+    kept = sound_faces(welded)
+    if not len(kept) or not welded.areas[kept].sum() > 0:
+        raise InputError("the mesh has no area")
+    return wind_consistently(welded.subset(kept)), kept
+
+
+def without_scraps(mesh: Mesh, *, reach: float = 0.03) -> np.ndarray:
+    """Mask of the faces that belong to the object.
+
+    The piece with the most faces stays. So does any piece with a tenth as many, and any that lies within the box
+    of those, grown by `reach` times its diagonal: a scanner can leave a tooth or a hand unattached.
+    """
+    piece = components(mesh.sides, len(mesh.vertices))
+    sizes = np.bincount(piece[mesh.faces[:, 0]], minlength=piece.max() + 1)
+    main = mesh.vertices[sizes[piece] >= sizes.max() / 10]
+    slack = reach * np.linalg.norm(np.ptp(main, axis=0))
+    outside = ((mesh.vertices < main.min(0) - slack) | (mesh.vertices > main.max(0) + slack)).any(1)
+    keep = (np.bincount(piece, outside) == 0) & (sizes >= sizes.max() / 300)
+    return keep[piece[mesh.faces[:, 0]]]

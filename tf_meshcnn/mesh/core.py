@@ -1,0 +1,141 @@
+"""A triangle mesh and what follows directly from it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """Scale along the last axis to length one; zero stays zero."""
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-30)
+
+
+def sum_by(index: np.ndarray, rows: np.ndarray, count: int) -> np.ndarray:
+    """rows: (k, c) -> (count, c), adding up the rows that share an index."""
+    return np.stack([np.bincount(index, column, count) for column in rows.T], 1)
+
+
+def components(pairs: np.ndarray, count: int) -> np.ndarray:
+    """The connected component of each of `count` nodes. pairs: (k, 2) int."""
+    graph = sparse.coo_array((np.ones(len(pairs), bool), pairs.T), shape=(count, count))
+    return csgraph.connected_components(graph, directed=False)[1]
+
+
+@dataclass(frozen=True, eq=False)
+class Mesh:
+    """vertices: (n, 3) float; faces: (m, 3) int. Side 3f + k runs from corner k of face f to the next corner."""
+
+    vertices: np.ndarray
+    faces: np.ndarray
+
+    @cached_property
+    def area_vectors(self) -> np.ndarray:
+        a, b, c = (self.vertices[corner] for corner in self.faces.T)
+        return np.cross(b - a, c - a) / 2
+
+    @cached_property
+    def areas(self) -> np.ndarray:
+        return np.linalg.norm(self.area_vectors, axis=1)
+
+    @cached_property
+    def face_normals(self) -> np.ndarray:
+        return unit(self.area_vectors)
+
+    @cached_property
+    def centres(self) -> np.ndarray:
+        return sum(self.vertices[corner] for corner in self.faces.T) / np.float64(3)
+
+    @cached_property
+    def incidence(self) -> sparse.csr_array:
+        """(n, m): one where a vertex is a corner of a face."""
+        pointers = np.arange(0, self.faces.size + 1, 3)
+        shape = len(self.faces), len(self.vertices)
+        return sparse.csr_array((np.ones(self.faces.size), self.faces.flatten(), pointers), shape=shape).T.tocsr()
+
+    @cached_property
+    def vertex_normals(self) -> np.ndarray:
+        return unit(self.incidence @ self.area_vectors)
+
+    @cached_property
+    def vertex_areas(self) -> np.ndarray:
+        return self.incidence @ self.areas / 3
+
+    @cached_property
+    def sides(self) -> np.ndarray:
+        """(3m, 2): the directed edges of every face."""
+        return self.faces[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2)
+
+    @cached_property
+    def _side_keys(self) -> np.ndarray:
+        start, end = self.sides.astype(np.int64).T
+        return np.minimum(start, end) * len(self.vertices) + np.maximum(start, end)
+
+    @cached_property
+    def edges(self) -> np.ndarray:
+        """(e, 2): each undirected edge once."""
+        keys = np.sort(self._side_keys)
+        return np.stack(np.divmod(keys[np.diff(keys, prepend=-1) > 0], len(self.vertices)), 1)
+
+    @cached_property
+    def twins(self) -> np.ndarray:
+        """(k, 2): pairs of sides on one edge. The faces of a non-manifold edge form a chain."""
+        order = np.argsort(self._side_keys)
+        same = np.flatnonzero(np.diff(self._side_keys[order]) == 0)
+        return np.stack([order[same], order[same + 1]], 1)
+
+    @cached_property
+    def rim(self) -> np.ndarray:
+        """(k, 2): the directed edges that have one face only."""
+        return np.delete(self.sides, self.twins.ravel(), axis=0)
+
+    @cached_property
+    def adjacency(self) -> sparse.csr_array:
+        """(n, n): symmetric, one per edge."""
+        both = np.vstack([self.edges, self.edges[:, ::-1]])
+        return sparse.csr_array((np.ones(len(both)), both.T), shape=(len(self.vertices),) * 2)
+
+    def moved(self, vertices: np.ndarray) -> "Mesh":
+        return Mesh(vertices, self.faces)
+
+    def flipped(self) -> "Mesh":
+        return Mesh(self.vertices, self.faces[:, ::-1])
+
+    def subset(self, keep: np.ndarray) -> "Mesh":
+        """The faces that a mask or index selects, without unused vertices."""
+        faces = self.faces[keep]
+        used = np.zeros(len(self.vertices), bool)
+        used[faces] = True
+        return Mesh(self.vertices[used], (np.cumsum(used) - 1)[faces])
+
+    def subdivided(self) -> "Mesh":
+        """Each face cut in four; child k of face i is face k * m + i."""
+        keys, index = np.unique(self._side_keys, return_inverse=True)
+        middles = self.vertices[np.stack(np.divmod(keys, len(self.vertices)))].mean(0)
+        (a, b, c), (ab, bc, ca) = self.faces.T, index.reshape(-1, 3).T + len(self.vertices)
+        children = np.array([[a, ab, ca], [b, bc, ab], [c, ca, bc], [ab, bc, ca]])
+        return Mesh(np.vstack([self.vertices, middles]), children.transpose(0, 2, 1).reshape(-1, 3))
+
+    def sample(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Points spread by area: their faces (count,) and barycentric weights (count, 3)."""
+        total = np.cumsum(self.areas)
+        faces = np.searchsorted(total, (np.arange(count) + rng.random(count)) / count * total[-1])
+        return faces, rng.dirichlet(np.ones(3), count)
+
+    def interpolate(self, values: np.ndarray, faces: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Per-vertex values (n, ...) at barycentric points."""
+        return np.einsum("pk,pk...->p...", weights, values[self.faces[faces]])
+
+
+def join(meshes: list[Mesh]) -> Mesh:
+    starts = np.cumsum([0] + [len(mesh.vertices) for mesh in meshes])
+    faces = [mesh.faces + start for mesh, start in zip(meshes, starts)]
+    return Mesh(np.vstack([mesh.vertices for mesh in meshes]), np.vstack(faces))
+
+
+def grid_faces(rows: int, columns: int) -> np.ndarray:
+    """Triangles over a row-major grid of vertices, anticlockwise when columns run along x and rows along y."""
+    a = (np.arange(rows - 1)[:, None] * columns + np.arange(columns - 1)).ravel()
+    return np.vstack([np.stack([a, a + 1, a + columns + 1], 1), np.stack([a, a + columns + 1, a + columns], 1)])

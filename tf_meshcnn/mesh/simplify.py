@@ -1,0 +1,37 @@
+"""Reduce a mesh to a vertex budget."""
+
+import fast_simplification
+import numpy as np
+
+from tf_meshcnn.mesh.clean import sound_faces
+from tf_meshcnn.mesh.core import Mesh, sum_by
+
+# The library's error thresholds are absolute. At this area, growing them by the fifth power of the pass is about
+# as accurate as Open3D's exact ordering (0.0065 against 0.0053 mm on an arch) in a sixth of the time.
+WORKING_AREA = 5000.0
+GROWTH = 5
+
+
+def cluster(mesh: Mesh, cell: float) -> Mesh:
+    """Merge the vertices in each cube of a grid."""
+    cubes = ((mesh.vertices - mesh.vertices.min(0)) // cell).astype(np.int64)
+    group = np.unique(np.ravel_multi_index(tuple(cubes.T), tuple(cubes.max(0) + 1)), return_inverse=True)[1]
+    merged = Mesh(sum_by(group, mesh.vertices, group.max() + 1) / np.bincount(group)[:, None], group[mesh.faces])
+    return merged.subset(sound_faces(merged))
+
+
+def simplify(mesh: Mesh, max_vertices: int) -> Mesh:
+    """Collapse edges by quadric error until at most `max_vertices` are left. `mesh` must be welded."""
+    if len(mesh.vertices) <= max_vertices:
+        return mesh
+    origin, scale = mesh.vertices.mean(0), np.sqrt(WORKING_AREA / mesh.areas.sum())
+    small = mesh.moved((mesh.vertices - origin) * scale)
+    for growth in (GROWTH, GROWTH + 1, GROWTH + 2, GROWTH + 3):
+        if len(small.vertices) > max_vertices:
+            faces = max(4, int(0.99 * max_vertices * len(small.faces) / len(small.vertices)))
+            small = Mesh(*fast_simplification.simplify(small.vertices, small.faces, target_count=faces, agg=growth))
+            small = small.subset(sound_faces(small))
+    cell = np.sqrt(WORKING_AREA / max_vertices) / 2
+    while len(small.vertices) > max_vertices:  # loose triangles have no edges to collapse
+        small, cell = cluster(small, cell), cell * 1.2
+    return Mesh(small.vertices / scale + origin, small.faces.astype(np.int64))

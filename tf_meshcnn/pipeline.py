@@ -1,0 +1,70 @@
+"""The tf.data pipeline from a teeth dataset to batches of graphs."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from tf_meshcnn import dataset
+from tf_meshcnn.app import shards, stored
+from tf_meshcnn.app.runtime import tf
+from tf_meshcnn.graph import Graph, make_graph, merge
+from tf_meshcnn.teeth.fdi import SLOTS
+
+Example = dict[str, tf.Tensor]
+
+
+def examples(data: Path, split: str, seed: int | None = None) -> Any:
+    return shards.read_shards(data, dataset.KIND, dataset.SCHEMA, split, shuffle_seed=seed)
+
+
+def varied_examples(data: Path, seed: int) -> Any:
+    """The training scans and their variations, shuffled, for ever."""
+    if "varied" not in stored.read_manifest(data, dataset.KIND)["splits"]:
+        return examples(data, "train", seed).repeat()
+    sources = [examples(data, split, seed).repeat() for split in ("train", "varied")]
+    return tf.data.Dataset.sample_from_datasets(sources, [0.1, 0.9], seed)
+
+
+def small_rotation(angles: tf.Tensor) -> tf.Tensor:
+    """(3, 3) from a rotation vector in radians, by Rodrigues' formula."""
+    size = tf.norm(angles) + 1e-9
+    cross = tf.linalg.cross(tf.tile((angles / size)[None], [3, 1]), tf.eye(3))
+    return tf.eye(3) + tf.sin(size) * cross + (1 - tf.cos(size)) * cross @ cross
+
+
+def reshaped(example: Example) -> Example:
+    """Another mouth: stretched, gently bent and, half of the time, mirrored with its quadrants swapped."""
+    vertices, faces, slots = example["vertices"], example["faces"], tf.cast(example["slots"], tf.int32)
+    waves = tf.sin(vertices @ tf.random.normal([3, 8], stddev=0.1) + tf.random.uniform([8], 0, 6.3))
+    vertices = vertices + waves @ tf.random.normal([8, 3], stddev=0.3)
+    vertices *= tf.exp(tf.random.normal([], stddev=0.04) + tf.random.normal([3], stddev=[0.04, 0.04, 0.07]))
+    mirror = tf.random.uniform([]) < 0.5
+    return example | {
+        "vertices": vertices * tf.where(mirror, [-1.0, 1.0, 1.0], 1.0),
+        "faces": tf.where(mirror, faces[:, ::-1], faces),
+        "slots": tf.where(mirror & (slots >= 0), SLOTS - 1 - slots, slots),
+    }
+
+
+def misplaced(example: Example) -> Example:
+    """As if the arch's frame were estimated badly."""
+    amount = tf.random.uniform([], 0.3, 1.5)
+    turned = example["vertices"] @ small_rotation(amount * tf.random.normal([3], stddev=0.1))
+    return example | {"vertices": turned + amount * tf.random.normal([3], stddev=[2.5, 2.5, 1.2])}
+
+
+def graphs(source: Any, ring_numbers: Iterable[int]) -> Any:
+    """Examples with their rings, features and labels."""
+
+    def convert(example: Example) -> Graph:
+        graph = make_graph(example["vertices"], example["faces"], ring_numbers)
+        margin, slots = tf.cast(example["margin"], tf.float32), tf.cast(example["slots"], tf.int32)
+        upper = tf.fill(tf.shape(margin), tf.cast(example["upper"], tf.float32))
+        return graph | {"margin": margin, "slots": slots, "upper": upper}
+
+    return source.map(convert)
+
+
+def batched(source: Any, size: int) -> Any:
+    """Batches as block-diagonal graphs, prepared while the previous step runs."""
+    return (source if size == 1 else source.ragged_batch(size).map(merge)).prefetch(2)

@@ -1,0 +1,9 @@
+"""Where the shipped dental models are, and the names that commands need before TensorFlow is imported."""
+
+from pathlib import Path
+
+TEETH_MODEL = Path(__file__).parent / "weights" / "teeth"
+TEETH_KIND = "teeth model"
+ORIENTATION_MODEL = Path(__file__).parent / "weights" / "orientation"
+ORIENTATION_KIND = "arch orientation model"
+NETWORKS = ("default", "Baseline", "A", "B", "C", "D", "E")

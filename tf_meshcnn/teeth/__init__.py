@@ -1,0 +1,1 @@
+"""From a dental scan to its teeth, their numbers and their margins."""

@@ -1,0 +1,60 @@
+"""Label the full mesh's faces, so that boundaries follow its creases and not the coarse triangles."""
+
+import numpy as np
+from scipy import sparse
+
+from tf_meshcnn.mesh import cuts
+from tf_meshcnn.mesh.core import Mesh, components
+
+# Chosen on the validation arches.
+BOUNDARY_COST = 0.5  # nats x mm² for each millimetre of boundary on a flat surface
+CREASE_RADIANS = 0.25  # a fold of this angle halves the cost, where faces are half a millimetre apart
+CLOSE_CALL_NATS = 5.0
+LOOSE_PIECE_MM2 = 3.0
+
+
+def _boundary_costs(mesh: Mesh, twins: np.ndarray) -> np.ndarray:
+    a, b = twins.T // 3
+    ends = mesh.vertices[mesh.sides[twins[:, 0]]]
+    step, turn = mesh.centres[b] - mesh.centres[a], mesh.face_normals[b] - mesh.face_normals[a]
+    fold = np.linalg.norm(turn, axis=1) * ((step * turn).sum(1) < 0)
+    usual = CREASE_RADIANS * np.sqrt(np.linalg.norm(step, axis=1) / 0.5 + 0.01)
+    return BOUNDARY_COST * np.linalg.norm(ends[:, 0] - ends[:, 1], axis=1) / (1 + (fold / usual) ** 2)
+
+
+def follow_creases(mesh: Mesh, scores: np.ndarray) -> np.ndarray:
+    """The label of each face, from log-probabilities (m, labels). The mesh must be wound outwards."""
+    labels = scores.argmax(1)
+    doubt = scores.max(1, keepdims=True) - scores < CLOSE_CALL_NATS
+    open_faces = doubt.sum(1) > 1
+    twins = mesh.twins[open_faces[mesh.twins // 3].any(1)]
+    pairs, costs = twins // 3, _boundary_costs(mesh, twins)
+    for label in reversed(range(scores.shape[1])):
+        if len(nodes := np.flatnonzero(doubt[:, label] & (labels != label))):
+            gain = mesh.areas[nodes] * (scores[nodes, label] - scores[nodes, labels[nodes]])
+            labels[cuts.expand(labels, label, nodes, gain, pairs, costs)] = label
+    return labels
+
+
+def without_islands(mesh: Mesh, labels: np.ndarray) -> np.ndarray:
+    """Keep each tooth's largest patch, and give the rest, and any gum within one tooth, to what surrounds them."""
+    pairs = mesh.twins // 3
+    for _ in range(3):
+        same = np.equal(*labels[pairs.T])
+        patch = components(pairs[same], len(labels))
+        areas = np.bincount(patch, mesh.areas)
+        owner = np.zeros(len(areas), int)
+        owner[patch] = labels
+        order = np.argsort(areas)
+        largest = np.full(labels.max() + 1, -1)
+        largest[owner[order]] = order
+        border = np.vstack([pairs[~same], pairs[~same, ::-1]])
+        around = sparse.coo_array((np.ones(len(border)), (patch[border[:, 0]], labels[border[:, 1]])), (len(areas), len(largest))).tocsr()
+        neighbours = np.diff(around.indptr)
+        # A patch without neighbours is a loose piece of the scan, which may well be part of a tooth.
+        stray = np.where(owner > 0, (neighbours > 0) | (areas < LOOSE_PIECE_MM2), neighbours == 1)
+        stray[largest[largest >= 0]] = False
+        if not stray.any():
+            break
+        labels = np.where(stray, around.argmax(axis=1).ravel(), owner)[patch]
+    return labels
