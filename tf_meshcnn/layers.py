@@ -12,21 +12,19 @@ def ring_mean(features: tf.Tensor, ring: tf.SparseTensor) -> tf.Tensor:
     """Equations 17 and 18 for one ring. features: (n, c); ring: (n, n), symmetric, sorted by row.
 
     An empty ring has mean zero. The product runs on compressed rows, which is many times faster on a CPU than
-    `tf.sparse.sparse_dense_matmul`. Because a ring is symmetric, the gradient is a product with the same pattern.
-    Layers that use one ring share its matrices, since a graph merges equal ops.
+    `tf.sparse.sparse_dense_matmul`. Because a ring is symmetric, the gradient is a product with the same matrix.
+    Layers that use one ring share that matrix, since a graph merges equal ops.
     """
-    ring = tf.cast(ring, features.dtype)
+    matrix = compressed(tf.cast(ring, features.dtype))
 
-    def product(entries: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
-        matrix = compressed(ring.with_values(entries))
+    def sums(values: tf.Tensor) -> tf.Tensor:
         return tf.ensure_shape(tf.raw_ops.SparseMatrixMatMul(a=matrix, b=values), [None, values.shape[1]])
 
-    sizes = product(ring.values, tf.ones([ring.dense_shape[0], 1], features.dtype))
-    by_centre, by_member = tf.unstack(tf.gather(1 / sizes[:, 0], tf.transpose(ring.indices)), num=2)
+    shares = 1 / tf.maximum(sums(tf.ones([ring.dense_shape[0], 1], features.dtype)), 1)
 
     @tf.custom_gradient
     def mean(values: tf.Tensor) -> tuple[tf.Tensor, Any]:
-        return product(by_centre, values), lambda upstream: product(by_member, tf.ensure_shape(upstream, values.shape))
+        return sums(values) * shares, lambda upstream: sums(tf.ensure_shape(upstream * shares, values.shape))
 
     return mean(features)
 

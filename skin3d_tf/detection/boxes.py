@@ -66,11 +66,11 @@ def partners(true: np.ndarray, found: Found, criterion: str) -> np.ndarray:
     return chosen
 
 
-def detection_scores(images: Sequence[tuple[np.ndarray, Found]], criterion: str) -> dict[str, float]:
-    """Pooled over (true, found) pairs: average precision, and the rest at the paper's score of 0.5."""
+def detection_scores(images: Sequence[tuple[np.ndarray, Found]], criterion: str, threshold: float = PAPER_THRESHOLD) -> dict[str, float]:
+    """Pooled over (true, found) pairs: average precision, and the rest at the `threshold`."""
     scores = joined([found for _, found in images]).scores
     hits = np.hstack([[], *(partners(true, found, criterion) >= 0 for true, found in images)])
-    total, order, sure = max(sum(len(true) for true, _ in images), 1), np.argsort(-scores), scores >= PAPER_THRESHOLD
+    total, order, sure = max(sum(len(true) for true, _ in images), 1), np.argsort(-scores), scores >= threshold
     curve = np.cumsum(hits[order]) / np.arange(1, len(hits) + 1)
     return {
         "ap": float(np.sum(np.maximum.accumulate(curve[::-1])[::-1] * hits[order]) / total),

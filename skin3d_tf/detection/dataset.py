@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from skin3d_tf import images
-from skin3d_tf.detection import annotations, records
-from skin3d_tf.detection.boxes import centres
+from skin3d_tf.detection import records
+from skin3d_tf.detection.annotations import bodytex_boxes, read_annotations, read_bodytex
+from skin3d_tf.detection.boxes import centres, iou
+from skin3d_tf.detection.runner import tile_detector
 from skin3d_tf.detection.tiles import Tiling
-from skin3d_tf.synthesis.scenes import Scene, make_scene
+from skin3d_tf.synthesis.scenes import SIZE, Scene, make_scene
 from skin3d_tf.synthesis.stamps import read_photographs
 from tf_meshcnn.app import shards, stored
 from tf_meshcnn.app.errors import InputError
@@ -19,7 +21,7 @@ from tf_meshcnn.app.output import find_files, result_folder
 from tf_meshcnn.app.progress import progress
 
 Examples = Iterator[tuple[str, dict[str, Any]]]
-HELD_OUT_SCENES = 200
+HELD_OUT_SCENES, ALARM_SCORE = 200, 0.4
 BODYTEX_SPLITS = {"train": "train", "valid": "val", "test": "test"}
 
 
@@ -42,19 +44,19 @@ def scenes(folder: Path, split: str, count: int, backgrounds: Path | None = None
     return (make_scene(rng, photos, pictures) for _ in progress(range(count), f"generating {split}"))
 
 
-def annotated_sources(folder: Path, skin3d: Path | None, skipped: list[dict[str, str]]) -> list[Source]:
+def annotated_sources(folder: Path, annotations: Path | None, skipped: list[dict[str, str]]) -> list[Source]:
     """The images that VIA or COCO files under `folder` describe, or the scans of 3DBodyTex with Skin3D's boxes."""
-    skin3d, sources = skin3d or (folder if (folder / "bodytex.csv").is_file() else None), {}
+    skin3d, sources = annotations or (folder if (folder / "bodytex.csv").is_file() else None), {}
     if skin3d:
         return [
-            Source(scan.file(folder, ".png"), annotations.bodytex_boxes(skin3d, scan).boxes, scan.subject, split)
-            for scan in annotations.read_bodytex(skin3d)
+            Source(scan.file(folder, ".png"), bodytex_boxes(skin3d, scan).boxes, scan.subject, split)
+            for scan in read_bodytex(skin3d)
             if (split := BODYTEX_SPLITS.get(scan.partition))
         ]
     listings = [path for path in folder.rglob("*") if path.suffix.lower() in (".csv", ".json") and path.name[0] != "."]
     for path in sorted(listings, key=lambda path: (-path.stat().st_mtime_ns, path)):
         try:
-            for entry in annotations.read_annotations(path):
+            for entry in read_annotations(path):
                 name = Path(*PureWindowsPath(entry.name).parts)
                 places = [path.parent / name, folder / name, path.parent / "images" / name, folder / "images" / name]
                 image = next((place for place in places if place.is_file()), places[0])
@@ -84,34 +86,49 @@ def _tiles(sources: list[Source], skipped: list[dict[str, str]]) -> Examples:
             yield splits[key], {"image": images.encode(tile, "PNG"), "boxes": boxes[inside].clip(0, side)}
 
 
-def _composites(folder: Path, count: int, backgrounds: Path | None, seed: int) -> Examples:
-    for split, number in (("train", count), ("val", min(count, HELD_OUT_SCENES))):
-        for scene in scenes(folder, split, number, backgrounds, seed):
-            yield split, {"image": images.encode(scene.image, "PNG"), "boxes": scene.boxes}
+def _mined(candidates: Iterator[Scene], model: Path) -> Iterator[Scene]:
+    """Every other image as it comes. The rest only if the model raises a false alarm on them, and then twice."""
+    detect = tile_detector(model, SIZE)
+    for index, scene in enumerate(candidates):
+        if index % 2:
+            yield scene
+            continue
+        found = detect(scene.image)
+        if (iou(found.boxes, scene.boxes).max(1, initial=0) == 0)[found.scores > ALARM_SCORE].any():
+            yield from (scene, scene)
+
+
+def _composites(folder: Path, count: int, backgrounds: Path | None, mine: Path | None, seed: int) -> Examples:
+    training = scenes(folder, "train", count, backgrounds, seed)
+    held_out = scenes(folder, "val", min(count, HELD_OUT_SCENES), backgrounds)
+    for split, chosen in (("train", _mined(training, mine) if mine else training), ("val", held_out)):
+        yield from ((split, {"image": images.encode(scene.image, "PNG"), "boxes": scene.boxes}) for scene in chosen)
 
 
 def build_dataset(
     folder: Path,
     out: Path,
     *,
-    skin3d: Path | None = None,
-    count: int = 6000,
+    annotations: Path | None = None,
+    count: int = 4000,
+    mine: Path | None = None,
     backgrounds: Path | None = None,
     seed: int = 0,
 ) -> dict[str, Any]:
     """Write a dataset and return its manifest.
 
-    `folder` holds images with VIA CSV or COCO JSON; or 3DBodyTex, with Skin3D's annotations in `skin3d`; or close-ups
+    `folder` holds images with VIA CSV or COCO JSON; or 3DBodyTex, with Skin3D's annotations in `annotations`; or close-ups
     with masks, from which `count` images are composited, with pieces of the pictures in `backgrounds` as clutter.
+    `mine` is a model whose false alarms choose among the composites.
     """
     if not folder.is_dir():
         raise InputError("no such folder", folder)
     skipped: list[dict[str, str]] = []
     synthetic = is_close_ups(folder)
     if synthetic:
-        examples = _composites(folder, count, backgrounds, seed)
+        examples = _composites(folder, count, backgrounds, mine, seed)
     else:
-        examples = _tiles(annotated_sources(folder, skin3d, skipped), skipped)
+        examples = _tiles(annotated_sources(folder, annotations, skipped), skipped)
     with result_folder(out, [folder]) as draft:
         written = shards.write_shards(draft, records.SCHEMA, examples)
         if not written:

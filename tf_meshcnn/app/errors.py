@@ -36,3 +36,14 @@ def parsing(path: Path | str, kind: str) -> Iterator[None]:
             raise
         except Exception as error:
             raise InputError(f"not a readable {kind} ({str(error)[:160] or type(error).__name__})") from error
+
+
+def describe(error: Exception, path: Path | str) -> InputError:
+    """Any failure as one line about `path`, unless it names a file of its own."""
+    if isinstance(error, InputError):
+        return error
+    if isinstance(error, OSError):
+        return InputError(error.strerror or str(error), error.filename or path)
+    if isinstance(error, MemoryError):
+        return InputError("there is not enough memory", path)
+    return InputError(f"{type(error).__name__}: {str(error)[:300]}", path)

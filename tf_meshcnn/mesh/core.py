@@ -139,3 +139,9 @@ def grid_faces(rows: int, columns: int) -> np.ndarray:
     """Triangles over a row-major grid of vertices, anticlockwise when columns run along x and rows along y."""
     a = (np.arange(rows - 1)[:, None] * columns + np.arange(columns - 1)).ravel()
     return np.vstack([np.stack([a, a + 1, a + columns + 1], 1), np.stack([a, a + columns + 1, a + columns], 1)])
+
+
+def tangent_axes(normals: np.ndarray) -> np.ndarray:
+    """(k, 3) -> (k, 2, 3): two unit vectors that make a right-handed frame with each normal."""
+    first = unit(np.cross(np.eye(3)[np.abs(normals).argmin(1)], normals))
+    return np.stack([first, np.cross(normals, first)], 1)

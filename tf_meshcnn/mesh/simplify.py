@@ -1,5 +1,7 @@
 """Reduce a mesh to a vertex budget."""
 
+import threading
+
 import fast_simplification
 import numpy as np
 
@@ -10,6 +12,7 @@ from tf_meshcnn.mesh.core import Mesh, sum_by
 # as accurate as Open3D's exact ordering (0.0065 against 0.0053 mm on an arch) in a sixth of the time.
 WORKING_AREA = 5000.0
 GROWTH = 5
+_LIBRARY = threading.Lock()  # it keeps the mesh in global variables
 
 
 def cluster(mesh: Mesh, cell: float) -> Mesh:
@@ -29,7 +32,8 @@ def simplify(mesh: Mesh, max_vertices: int) -> Mesh:
     for growth in (GROWTH, GROWTH + 1, GROWTH + 2, GROWTH + 3):
         if len(small.vertices) > max_vertices:
             faces = max(4, int(0.99 * max_vertices * len(small.faces) / len(small.vertices)))
-            small = Mesh(*fast_simplification.simplify(small.vertices, small.faces, target_count=faces, agg=growth))
+            with _LIBRARY:
+                small = Mesh(*fast_simplification.simplify(small.vertices, small.faces, target_count=faces, agg=growth))
             small = small.subset(sound_faces(small))
     cell = np.sqrt(WORKING_AREA / max_vertices) / 2
     while len(small.vertices) > max_vertices:  # loose triangles have no edges to collapse

@@ -27,6 +27,11 @@ def name(number: int) -> str:
     return f"{QUADRANTS[number // 10]} {KINDS_BY_DIGIT[number % 10]}"
 
 
+def from_right(jaw: str) -> np.ndarray:
+    """A jaw's numbers from the patient's right to their left, as on a chart."""
+    return NUMBERS[jaw] if jaw == "upper" else NUMBERS[jaw][::-1]
+
+
 def jaw_of(number: int) -> str:
     return "upper" if number < 30 else "lower"
 

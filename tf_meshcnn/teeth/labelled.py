@@ -41,8 +41,7 @@ def _as_fdi(labels: np.ndarray, name: str) -> np.ndarray:
     jaws = [jaw for jaw, words in JAW_WORDS.items() if re.search(words, name, re.I)]
     if len(jaws) != 1:
         raise InputError("its labels count from 1 to 14, so its name must say 'upper' or 'lower'")
-    from_right = fdi.NUMBERS["upper"] if jaws == ["upper"] else fdi.NUMBERS["lower"][::-1]
-    return np.where(labels > 0, from_right[labels], 0)
+    return np.where(labels > 0, fdi.from_right(jaws[0])[labels], 0)
 
 
 def _red(scan: Scan) -> np.ndarray:

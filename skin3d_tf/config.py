@@ -1,0 +1,24 @@
+"""The default settings and the paper's: two configurations of the same parts."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from skin3d_tf.shipped import DETECTOR_MODEL
+
+MAX_LESIONS = 10_000  # on one scan
+DETECTOR_MM_PER_PIXEL = 0.5  # the scale of the training images
+
+
+@dataclass(frozen=True)
+class Config:
+    """`paper` selects the paper's steps wherever the defaults differ; docs/papers.md lists them."""
+
+    paper: bool = False
+    model: Path = DETECTOR_MODEL
+    threshold: float = 0.5
+    tile_px: int = 512
+    overlap_px: int = 32
+
+
+DEFAULT = Config()
+PAPER = Config(paper=True, threshold=0.5, tile_px=1024, overlap_px=0)

@@ -1,0 +1,16 @@
+"""Export the detector for serving."""
+
+from pathlib import Path
+
+from skin3d_tf.detection.network import load_detector
+from skin3d_tf.detection.records import TILE_PX
+from skin3d_tf.shipped import DETECTOR_MODEL
+from tf_meshcnn.app.runtime import tf
+from tf_meshcnn.app.serving import save_servable
+
+
+def export(out: Path, *, model: Path = DETECTOR_MODEL, version: int = 1) -> Path:
+    """Write the SavedModel `out/version`, and return its path."""
+    detector = load_detector(model, TILE_PX)
+    serve = tf.function(detector.detect, input_signature=[tf.TensorSpec([None, TILE_PX, TILE_PX, 3], tf.uint8, "image")])
+    return save_servable(serve, [detector.model], out, version)

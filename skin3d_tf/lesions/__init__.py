@@ -1,0 +1,1 @@
+"""From a scan or a photograph to its measured lesions."""

@@ -1,0 +1,62 @@
+"""How far two fits of one person disagree: a Gaussian process over the template.
+
+Fits slide and twist smoothly, so a lesion's neighbours show where to expect it. This plays the part of the paper's
+binary term, at a cost that grows linearly with the number of lesions.
+"""
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from skin3d_tf.body.model import body_model
+from skin3d_tf.body.places import Places
+from skin3d_tf.body.skeleton import JOINTS
+from tf_meshcnn.mesh.core import Mesh, tangent_axes, unit
+
+NEIGHBOURS = 16
+# (size of the disagreement, distance over which it changes) in metres, set on real bodies in different poses.
+SCALES_M = ((0.005, 0.20), (0.006, 0.08), (0.004, 0.03), (0.0035, 0.012))
+USUAL_STRAIN, LOOSENESS = 0.05, (0.6, 1.9)
+JITTER_M = 0.001
+TWIST_RADIANS = {"shoulder": 0.15, "arm": 0.25, "elbow": 0.25, "forearm": 0.3, "wrist": 0.25, "fingers": 0.25, "hip": 0.08}
+TWIST_RADIANS |= {"thigh": 0.1, "knee": 0.12, "ankle": 0.1}
+
+
+def looseness(first: Mesh, second: Mesh) -> np.ndarray:
+    """Per template vertex, a factor on the expected disagreement. Fits err where the pose has stretched the skin."""
+    start, end = first.adjacency.nonzero()
+    a, b = (np.linalg.norm(fit.vertices[start] - fit.vertices[end], axis=1) / np.sqrt(fit.areas.sum()) for fit in (first, second))
+    strain = np.bincount(start, np.abs(a - b)) / np.bincount(start, (a + b) / 2)
+    for _ in range(12):
+        strain = (strain + first.adjacency @ strain / np.bincount(start)) / 2
+    return np.sqrt(strain / USUAL_STRAIN).clip(*LOOSENESS)
+
+
+class Drift:
+    """Predicts each place's displacement, in its tangent plane `axes` (n, 2, 3), from its neighbours' alone."""
+
+    def __init__(self, places: Places, looseness: np.ndarray | float = 1.0) -> None:
+        model, points, count = body_model(), places.rest, len(places)
+        self.axes, keys = tangent_axes(places.normals), np.c_[points, 0.008 * places.normals]
+        near = cKDTree(keys).query(keys, np.arange(1, min(NEIGHBOURS + 1, count) + 1))[1]
+        itself = np.argsort(near != np.arange(count)[:, None], 1, kind="stable")  # first, even among equal places
+        self.near = np.take_along_axis(near, itself, 1)
+        self.near[:, 0] = np.arange(count)
+
+        starts, ends = model.bones.transpose(1, 0, 2)
+        sizes = places.of(model.skin.weights) * [TWIST_RADIANS.get(joint.name, 0.0) for joint, _ in JOINTS]
+        twists = self.axes @ (np.cross(unit(ends - starts), points[:, None] - starts) * sizes[..., None]).transpose(0, 2, 1)
+        squares = ((keys[self.near][:, :, None] - keys[self.near][:, None]) ** 2).sum(3)
+        smooth = sum(size**2 * np.exp(-squares / (2 * reach**2)) for size, reach in SCALES_M)
+        axes, twists = self.axes[self.near].reshape(count, -1, 3), twists[self.near].reshape(count, -1, len(JOINTS))
+        self.kernel = np.repeat(np.repeat(smooth, 2, 1), 2, 2) * (axes @ axes.transpose(0, 2, 1))
+        self.kernel += twists @ twists.transpose(0, 2, 1)
+        loose = np.repeat(np.broadcast_to(looseness, count)[self.near], 2, 1)
+        self.kernel = self.kernel * loose[:, :, None] * loose[:, None] + JITTER_M**2 * np.eye(axes.shape[1])
+
+    def predict(self, seen: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Means (n, 2) and covariances (n, 2, 2), given every place's displacement (n, 2) and its variance (n,)."""
+        others = self.near[:, 1:]
+        noise = np.repeat(variances[others], 2, 1)[:, :, None] * np.eye(2 * others.shape[1])
+        gains = np.linalg.solve(self.kernel[:, 2:, 2:] + noise, self.kernel[:, 2:, :2]).transpose(0, 2, 1)
+        means = (gains @ seen[others].reshape(len(seen), -1, 1))[..., 0]
+        return means, self.kernel[:, :2, :2] - gains @ self.kernel[:, 2:, :2]
