@@ -14,11 +14,14 @@ DATA = flags.DEFINE_string("data", "", "The data's folder; docs/papers.md says w
 OUT = flags.DEFINE_string("out", "", "Where results.csv and the figures go.")
 
 
-def publish(rows: list[dict[str, Any]]) -> None:
-    """Write results.csv, and print it as a Markdown table."""
+def publish(rows: list[dict[str, Any]], name: str = "results.csv") -> None:
+    """Write a table, and print it as Markdown."""
     columns = list(dict.fromkeys(name for row in rows for name in row))
-    write_table(Path(OUT.value) / "results.csv", columns, rows)
-    cells = [[f"{v:.3f}" if isinstance(v := row.get(name), float) else "" if v is None else str(v) for name in columns] for row in rows]
+    write_table(Path(OUT.value) / name, columns, rows)
+    cells = [
+        [f"{v:.3f}" if isinstance(v := row.get(name), float) else "" if v is None else str(v) for name in columns]
+        for row in rows
+    ]
     for line in (columns, ["---"] * len(columns), *cells):
         print(f"| {' | '.join(line)} |")
 

@@ -33,7 +33,9 @@ def learning_curves(histories: list[list[dict[str, float]]], path: Path) -> None
     for axes, measure in zip(figure.subplots(1, 3), MEASURES):
         for number, (rows, (network, features, _)) in enumerate(zip(histories, TABLE_2), 1):
             values = [row[f"band_{measure}"] for row in rows]
-            axes.plot([row["step"] for row in rows], values, ["-", "--"][number > 4], label=f"{number}: {network}, {features}")
+            axes.plot(
+                [row["step"] for row in rows], values, ["-", "--"][number > 4], label=f"{number}: {network}, {features}"
+            )
         axes.set(xlabel="step", title=f"Validation {measure}")
     axes.legend(fontsize=8)
     figure.savefig(path, dpi=90)
@@ -69,14 +71,21 @@ def main() -> None:
     for number, (folder, published) in enumerate(zip([*folders, TEETH_MODEL], [*(row[2] for row in TABLE_2), None]), 1):
         model, manifest = load_network(folder)
         name = str(number) if published else "shipped"
-        row = {"classifier": name, "network": manifest["network"], "features": manifest["features"] if published else "all"}
+        row = {
+            "classifier": name,
+            "network": manifest["network"],
+            "features": manifest["features"] if published else "all",
+        }
         for split in ("val", "test"):
             graphs = pipeline.graphs(pipeline.examples(data, split), model.ring_numbers)
             figures = training.score(training.predictor(model, graphs), graphs)
             row |= {f"{split}_{measure}": figures[f"band_{measure}"] for measure in MEASURES}
         rows.append(row | {"paper_val_accuracy": published})
         arch = next(iter(graphs))
-        bands |= {"Labels": arch["margin"].numpy(), f"{name}: {row['network']}, {row['features']}": model(arch)["margin"].numpy() > 0}
+        bands |= {
+            "Labels": arch["margin"].numpy(),
+            f"{name}: {row['network']}, {row['features']}": model(arch)["margin"].numpy() > 0,
+        }
     learning_curves([read_history(folder) for folder in folders], out / "learning_curves.png")
     predictions({name: value.numpy() for name, value in arch.items()}, bands, out / "predictions.png")
     publish(rows)

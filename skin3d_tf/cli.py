@@ -35,8 +35,13 @@ def _sources(paths: list[Path], given: FlagValues) -> list["Source"]:
     tables, textures = (given[name].value or [""] * len(paths) for name in ("lesions", "texture"))
     for name, entries in (("lesions", tables), ("texture", textures)):
         if len(entries) != len(paths):
-            raise InputError(f"names {len(entries)} files for {len(paths)} scans; leave an entry empty to skip one", f"--{name}")
-    return [Source(*files, given.units, given.flip_v) for files in zip(paths, map(_optional, tables), map(_optional, textures))]
+            raise InputError(
+                f"names {len(entries)} files for {len(paths)} scans; leave an entry empty to skip one", f"--{name}"
+            )
+    return [
+        Source(*files, given.units, given.flip_v)
+        for files in zip(paths, map(_optional, tables), map(_optional, textures))
+    ]
 
 
 def demo(_: list[Path], given: FlagValues) -> None:
@@ -52,7 +57,10 @@ def detect(paths: list[Path], given: FlagValues) -> list[InputError]:
     from tf_meshcnn.app.batch import say
 
     files, failures = jobs.find_inputs(paths)
-    return say(jobs.detect_files(_sources(files, given), Path(given.out), _config(given), mm_per_pixel=given.mm_per_pixel) + failures)
+    return say(
+        jobs.detect_files(_sources(files, given), Path(given.out), _config(given), mm_per_pixel=given.mm_per_pixel)
+        + failures
+    )
 
 
 def track(paths: list[Path], given: FlagValues) -> None:
@@ -61,7 +69,9 @@ def track(paths: list[Path], given: FlagValues) -> None:
 
     dates, out = jobs.parse_dates(given.dates, len(paths)) if given.dates else None, Path(given.out)
     earlier = {"pins": _optional(given.pins), "previous": _optional(given.previous)}
-    tracks = jobs.track_files(_sources(paths, given), out, _config(given), dates=dates, same_person=given.same_person, **earlier)
+    tracks = jobs.track_files(
+        _sources(paths, given), out, _config(given), dates=dates, same_person=given.same_person, **earlier
+    )
     print(f"{report.tally(tracks)} -> {out / 'report.html'}")
 
 
@@ -82,7 +92,9 @@ def build_dataset(folders: list[Path], given: FlagValues) -> None:
     from skin3d_tf.detection import dataset
 
     extra = {name: _optional(given[name].value) for name in ("annotations", "backgrounds", "mine")}
-    command.say_dataset(dataset.build_dataset(folders[0], Path(given.out), count=given.count, seed=given.seed, **extra), given.out)
+    command.say_dataset(
+        dataset.build_dataset(folders[0], Path(given.out), count=given.count, seed=given.seed, **extra), given.out
+    )
 
 
 def train(_: list[Path], given: FlagValues) -> None:
@@ -114,7 +126,9 @@ def export(_: list[Path], given: FlagValues) -> None:
 CONFIG = choice("config", "The settings that measure best, or the paper's.", ("default", "paper"), "default")
 DETECTOR = (MODEL, CONFIG, real("threshold", "The least score of a lesion.", 1))
 SCANS = (
-    listed("lesions", "For each scan, its lesions as a table with id,x,y,z, VIA CSV or COCO JSON, instead of detecting."),
+    listed(
+        "lesions", "For each scan, its lesions as a table with id,x,y,z, VIA CSV or COCO JSON, instead of detecting."
+    ),
     listed("texture", "For each scan, its texture image, where the file does not name or hold it."),
     text("units", "mm, cm, m, in, or the millimetres in one unit. A whole body's are inferred."),
     switch("flip_v", "Whether the texture is upside down. For --texture this is inferred from the seams.", None),
@@ -125,7 +139,10 @@ SERIES = (
     text("previous", "An earlier result whose work and pins to take over. By default, --out."),
     switch("same_person", "Track the scans even if few of their lesions match."),
 )
-SEED, SPLIT = number("seed", "Chooses what is generated.", 0, 0), choice("split", "The part of the data to use.", ("train", "val", "test"), "test")
+SEED, SPLIT = (
+    number("seed", "Chooses what is generated.", 0, 0),
+    choice("split", "The part of the data to use.", ("train", "val", "test"), "test"),
+)
 ANNOTATIONS = text("annotations", "Skin3D's annotations, where FOLDER is 3DBodyTex.")
 GENERATING = (
     number("visits", "How many visits.", 2),
@@ -139,12 +156,18 @@ COMPOSITING = (
 )
 COMMANDS = (
     Command("demo", "", demo, [OUT]),
-    Command("detect", "SCAN_OR_IMAGE...", detect, [OUT, *DETECTOR, *SCANS, real("mm_per_pixel", "A photograph's scale.")]),
+    Command(
+        "detect", "SCAN_OR_IMAGE...", detect, [OUT, *DETECTOR, *SCANS, real("mm_per_pixel", "A photograph's scale.")]
+    ),
     Command("track", "SCAN SCAN...", track, [OUT, *DETECTOR, *SCANS, *SERIES]),
     Command("synthesize", "", synthesize, [OUT, *GENERATING, SPLIT, SEED]),
     Command("build-dataset", "FOLDER", build_dataset, [OUT, ANNOTATIONS, *COMPOSITING, SEED]),
-    Command("train", "", train, [*command.TRAINING, CONFIG, number("crop_px", "The side of a training crop.", None, 64)]),
-    Command("evaluate", "FOLDER", evaluate, [*DETECTOR, ANNOTATIONS, SPLIT, number("count", "Images to composite.", 500)]),
+    Command(
+        "train", "", train, [*command.TRAINING, CONFIG, number("crop_px", "The side of a training crop.", None, 64)]
+    ),
+    Command(
+        "evaluate", "FOLDER", evaluate, [*DETECTOR, ANNOTATIONS, SPLIT, number("count", "Images to composite.", 500)]
+    ),
     Command("export", "", export, command.EXPORTING),
 )
 

@@ -15,7 +15,7 @@ class Config:
 
     paper: bool = False
     model: Path = DETECTOR_MODEL
-    threshold: float = 0.5
+    threshold: float = 0.8
     tile_px: int = 512
     overlap_px: int = 32
 

@@ -62,17 +62,28 @@ def _pinned(series: Series, pins: Sequence[Pin]) -> dict[int, int]:
 def _as_the_paper(series: Series, found: Match) -> Match:
     """The paper's choices. It has no confidence, so each choice gets the default matcher's."""
     visits = series.visits[-2:]
-    marked = [paper_tracking.Marked(v, series.open(v.source).body, k) for v, k in zip(visits, paper_tracking.top_k(*visits))]
+    marked = [
+        paper_tracking.Marked(v, series.open(v.source).body, k) for v, k in zip(visits, paper_tracking.top_k(*visits))
+    ]
     partners = np.r_[paper_tracking.paper_partners(*marked), DUMMY][series.history.members[-1]]
-    return replace(found, partners=partners, confidence=np.where(partners == found.partners, found.confidence, 1 - found.confidence))
+    return replace(
+        found,
+        partners=partners,
+        confidence=np.where(partners == found.partners, found.confidence, 1 - found.confidence),
+    )
 
 
 def _link(series: Series, pins: Sequence[Pin]) -> tuple[Match, Places]:
     """Match the newest visit to the tracks so far. Also gives where its lesions would have been the visit before."""
     history, later, loose = series.history, series.places(-1), looseness(*series.templates[-2:])
-    earlier, known = history.places[-1], [series.visits[visit].lesions[lesion] for visit, lesion in history.last_sightings()]
+    earlier, known = (
+        history.places[-1],
+        [series.visits[visit].lesions[lesion] for visit, lesion in history.last_sightings()],
+    )
     alike = partial(likeness, known, series.visits[-1].lesions)
-    found = match(earlier, later, present=history.present, looseness=earlier.of(loose), likeness=alike, pins=_pinned(series, pins))
+    found = match(
+        earlier, later, present=history.present, looseness=earlier.of(loose), likeness=alike, pins=_pinned(series, pins)
+    )
     origins = match(later, earlier, looseness=later.of(loose)).expected
     return _as_the_paper(series, found) if series.config.paper else found, origins
 
@@ -83,7 +94,13 @@ def _look_again(series: Series, index: int, places: Places, sought: list[Lesion]
     if visit.source.lesions or not sought:
         return np.empty(0, int)
     scan, points = series.open(visit.source), places.of(series.templates[index].vertices)
-    inputs = scan.identity, detector_identity(series.config), visit.mm_per_unit, points.round(9).tolist(), len(visit.lesions)
+    inputs = (
+        scan.identity,
+        detector_identity(series.config),
+        visit.mm_per_unit,
+        points.round(9).tolist(),
+        len(visit.lesions),
+    )
 
     def compute() -> list[Lesion]:
         atlas = scan.atlas(visit.mm_per_unit)
@@ -115,7 +132,9 @@ def _check_related(series: Series, found: Match) -> None:
     fewer, matched = min(len(visit.lesions) for visit in series.visits[-2:]), int((found.partners != DUMMY).sum())
     if fewer >= ENOUGH_TO_JUDGE and matched < LEAST_MATCHED * fewer:
         other = series.visits[-2].source.path
-        raise InputError(f"only {matched} of {fewer} lesions match those of {other}; if it is one person, give --same_person")
+        raise InputError(
+            f"only {matched} of {fewer} lesions match those of {other}; if it is one person, give --same_person"
+        )
 
 
 def follow(

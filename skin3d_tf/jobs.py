@@ -51,7 +51,9 @@ def find_inputs(paths: Iterable[Path]) -> tuple[list[Path], list[Outcome]]:
     return [p for p in files if p in paths or p.suffix.lower() in READERS or not with_meshes & set(p.parents)], failures
 
 
-def detect_files(sources: Sequence[Source], out: Path, config: Config = DEFAULT, *, mm_per_pixel: float | None = None) -> list[Outcome]:
+def detect_files(
+    sources: Sequence[Source], out: Path, config: Config = DEFAULT, *, mm_per_pixel: float | None = None
+) -> list[Outcome]:
     """Find and measure the lesions of scans and photographs, into `out/<stem>/`. A failure does not stop the rest."""
     stored.read_manifest(config.model, DETECTOR_KIND)
     by_path = {Path(source.path): replace(source, path=Path(source.path)) for source in sources}
@@ -100,7 +102,11 @@ def track_files(
     out, previous = Path(out), Path(previous or out)
     stored.read_manifest(config.model, DETECTOR_KIND)
     paths = [Path(source.path) for source in sources]
-    inputs = [*paths, *(path for source in sources for path in (source.lesions, source.texture) if path), *([pins] if pins else [])]
+    inputs = [
+        *paths,
+        *(path for source in sources for path in (source.lesions, source.texture) if path),
+        *([pins] if pins else []),
+    ]
     for path in inputs:
         with about(path):
             path.open("rb").close()

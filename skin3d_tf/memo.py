@@ -23,7 +23,11 @@ class Memo:
     def get(self, step: str, inputs: object, compute: Callable[[], Any]) -> Any:
         name = f"{step}-{hashlib.sha256(repr((__version__, inputs)).encode()).hexdigest()[:24]}.json"
         try:
-            text = self._used.get(name) or (self._earlier / FOLDER / name).read_text() if self._earlier else self._used[name]
+            text = (
+                self._used.get(name) or (self._earlier / FOLDER / name).read_text()
+                if self._earlier
+                else self._used[name]
+            )
             value = json.loads(text)
         except (OSError, KeyError, ValueError):
             text = json.dumps(compute())

@@ -53,7 +53,9 @@ def top_k(first: Visit, second: Visit) -> list[np.ndarray]:
     """The best-scoring detections of each visit, as many as the poorer has and 100 at most. Given lesions all stay."""
     count = min(len(first.lesions), len(second.lesions), TOP_K)
     return [
-        np.argsort([-(lesion.score or 0) for lesion in visit.lesions], kind="stable")[: None if visit.source.lesions else count]
+        np.argsort([-(lesion.score or 0) for lesion in visit.lesions], kind="stable")[
+            : None if visit.source.lesions else count
+        ]
         for visit in (first, second)
     ]
 

@@ -36,7 +36,9 @@ def body_view(visit: Visit, scan: BodyScan) -> dict[str, Any]:
         samples = atlas.colours(atlas.surface.closest(mesh.centres)).astype(float)
         colours = mesh.incidence @ samples / mesh.incidence.sum(1)[:, None]
     upright = _view(visit, scan).apply(mesh.vertices)
-    frame = _view(visit, scan).then(Frame(np.eye(3), (upright.min(0) + upright.max(0)) / 2, 1.9 / np.ptp(upright, axis=0).max()))
+    frame = _view(visit, scan).then(
+        Frame(np.eye(3), (upright.min(0) + upright.max(0)) / 2, 1.9 / np.ptp(upright, axis=0).max())
+    )
     return {"mesh": pages.packed_mesh(mesh.moved(frame.apply(mesh.vertices)), colours), "frame": frame}
 
 
@@ -78,7 +80,11 @@ def _page(title: str, rows: list[dict[str, Any]], views: Sequence[dict[str, Any]
     for index, view in enumerate(views):
         frame, seen = view["frame"], [row["sightings"][index] for row in rows]
         marks = [
-            {"at": frame.apply(one.point).round(4).tolist(), "facing": (one.normal @ frame.rotation).round(3).tolist(), "here": bool(one.lesion)}
+            {
+                "at": frame.apply(one.point).round(4).tolist(),
+                "facing": (one.normal @ frame.rotation).round(3).tolist(),
+                "here": bool(one.lesion),
+            }
             for one in seen
         ]
         bodies.append({"mesh": view["mesh"], "marks": marks})
@@ -100,7 +106,9 @@ def scan_summary(visit: Visit) -> str:
 
 
 def scan_page(name: str, visit: Visit, view: dict[str, Any]) -> bytes:
-    return _page(name, _single(visit.lesions, visit.normals), [view], visits=[name], summary=scan_summary(visit), preview=None)
+    return _page(
+        name, _single(visit.lesions, visit.normals), [view], visits=[name], summary=scan_summary(visit), preview=None
+    )
 
 
 def photograph_page(name: str, lesions: Sequence[Lesion], boxed: np.ndarray) -> bytes:
@@ -108,7 +116,14 @@ def photograph_page(name: str, lesions: Sequence[Lesion], boxed: np.ndarray) -> 
     size = np.rint(np.array(boxed.shape[1::-1]) * zoom).clip(1).astype(int)
     picture = base64.b64encode(encode(cv2.resize(boxed, tuple(size), interpolation=cv2.INTER_AREA), "JPEG")).decode()
     preview = {"jpeg": picture, "width": boxed.shape[1], "height": boxed.shape[0]}
-    return _page(name, _single(lesions, np.zeros((len(lesions), 3))), [], visits=[name], summary=f"{len(lesions)} lesions", preview=preview)
+    return _page(
+        name,
+        _single(lesions, np.zeros((len(lesions), 3))),
+        [],
+        visits=[name],
+        summary=f"{len(lesions)} lesions",
+        preview=preview,
+    )
 
 
 def series_page(names: Sequence[str], tracks: Sequence[Track], views: Sequence[dict[str, Any]]) -> bytes:

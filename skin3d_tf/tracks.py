@@ -51,13 +51,18 @@ def _at_visit(series: Series, index: int, latest: list[Lesion]) -> list[Sighting
         confidence, crop = float(history.confidence[index][track]), None
         if member != DUMMY:
             lesion = visit.lesions[member]
-            sightings.append(Sighting(None, confidence, np.array(lesion.point), visit.normals[member], lesion.crop, lesion))
+            sightings.append(
+                Sighting(None, confidence, np.array(lesion.point), visit.normals[member], lesion.crop, lesion)
+            )
             continue
         if shown[track] and (atlas := scan.atlas(scale)):
             point, measures = atlas.surface.closest(points[[track]]).points[0], latest[track].measures
             width_mm = 2 * patch_width(measures.get("diameter_mm", 4), 0.5)  # wider, as the place is only expected
             patch = atlas.patch(point, atlas.frame_at(point, 5 / scale), width_mm / PATCH_PX / scale, PATCH_PX)
-            crop, middle = make_crop(patch, width_mm), patch[PATCH_PX // 3 : -PATCH_PX // 3, PATCH_PX // 3 : -PATCH_PX // 3]
+            crop, middle = (
+                make_crop(patch, width_mm),
+                patch[PATCH_PX // 3 : -PATCH_PX // 3, PATCH_PX // 3 : -PATCH_PX // 3],
+            )
             if COLOURS[3] in measures:
                 difference = to_lab(np.median(middle, (0, 1)) / 255) - [measures[name] for name in COLOURS[3:]]
                 shown[track] = np.linalg.norm(difference * [0.5, 1, 1]) < NOT_SKIN and np.median(middle) > 0
@@ -92,7 +97,9 @@ def _mark_splits(tracks: list[Track], series: Series, index: int) -> None:
             if gap * scale < 0.9 * outer.measures.get("longest_mm", outer.measures.get("diameter_mm", 0)):
                 for member in (track, matched[nearest]):
                     change = member[index].change
-                    member[index] = replace(member[index], change=replace(change, kinds=tuple(dict.fromkeys((*change.kinds, kind)))))
+                    member[index] = replace(
+                        member[index], change=replace(change, kinds=tuple(dict.fromkeys((*change.kinds, kind))))
+                    )
 
 
 def list_tracks(series: Series, dates: Sequence[date] | None = None) -> list[Track]:

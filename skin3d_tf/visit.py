@@ -38,7 +38,12 @@ class Source:
     flip_v: bool | None = None
 
     def open(self) -> BodyScan:
-        return BodyScan(Path(self.path), self.texture, self.flip_v, need_texture=not self.lesions or is_annotation_file(self.lesions))
+        return BodyScan(
+            Path(self.path),
+            self.texture,
+            self.flip_v,
+            need_texture=not self.lesions or is_annotation_file(self.lesions),
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +68,10 @@ class Visit:
         """With `more` lesions, which get their sites."""
         normals = scan.normals(points_of(more))
         if self.fit and more:
-            more = [replace(lesion, site=site) for lesion, site in zip(more, site_names(locate(self.fit.mesh, points_of(more), normals)))]
+            more = [
+                replace(lesion, site=site)
+                for lesion, site in zip(more, site_names(locate(self.fit.mesh, points_of(more), normals)))
+            ]
         return replace(self, lesions=self.lesions + more, normals=np.vstack([self.normals, normals]))
 
 
@@ -103,9 +111,13 @@ def _from_boxes(path: Path, scan: BodyScan) -> Callable[[float], list[Lesion]]:
             box = np.array([lesion.box])
             hit = atlas.to_surface(atlas.sheets[lesion.texture or 0], centres(box))
             if hit.distances[0] > sizes(box).max():
-                raise InputError(f"the box of '{lesion.id}' lies on a part of the image that the mesh does not use", path)
+                raise InputError(
+                    f"the box of '{lesion.id}' lies on a part of the image that the mesh does not use", path
+                )
             guess = 0.7 * float(np.sqrt(sizes(box).prod()) * atlas.texel_sizes(hit.faces)[0]) * mm_per_unit
-            placed.append(measure_on_scan(replace(lesion, point=hit.points[0].tolist()), atlas, mm_per_unit, guess, recentre=True))
+            placed.append(
+                measure_on_scan(replace(lesion, point=hit.points[0].tolist()), atlas, mm_per_unit, guess, recentre=True)
+            )
         return placed
 
     return place

@@ -25,7 +25,20 @@ from tf_meshcnn.mesh.scan import Material, Scan
 BOX_COLOUR = (0, 255, 255)
 LESION_COLUMNS = ("id", *BOX, "score", "x", "y", "z", *MEASURES, "site", "texture", "found_by", "crop")
 CHANGES = ("diameter_change_mm", "colour_change")
-TRACK_COLUMNS = ("track", "scan", "id", "status", "confidence", "x", "y", "z", "diameter_mm", "changed", "change", *CHANGES)
+TRACK_COLUMNS = (
+    "track",
+    "scan",
+    "id",
+    "status",
+    "confidence",
+    "x",
+    "y",
+    "z",
+    "diameter_mm",
+    "changed",
+    "change",
+    *CHANGES,
+)
 
 
 def _boxed(image: np.ndarray, boxes: np.ndarray) -> np.ndarray:
@@ -38,7 +51,12 @@ def _boxed(image: np.ndarray, boxes: np.ndarray) -> np.ndarray:
 def _write_lesions(folder: Path, lesions: Sequence[Lesion]) -> None:
     rows = []
     for number, lesion in enumerate(lesions, 1):
-        row: dict[str, Any] = {"id": lesion.id, "site": lesion.site, "texture": lesion.texture, "found_by": lesion.found_by}
+        row: dict[str, Any] = {
+            "id": lesion.id,
+            "site": lesion.site,
+            "texture": lesion.texture,
+            "found_by": lesion.found_by,
+        }
         row |= dict(zip(BOX, np.round(lesion.box or [], 2))) | dict(zip("xyz", lesion.point or [])) | lesion.measures
         if lesion.crop:  # named by row, since an id may be any text
             row["crop"] = f"crops/{number}.jpg"
@@ -76,7 +94,10 @@ def write_visit(folder: Path, name: str, visit: Visit, scan: BodyScan) -> dict[s
         for index, sheet in enumerate(atlas.sheets):
             uv[sheet.faces], owners[sheet.faces] = sheet.corners / sheet.image.shape[1::-1], index
         materials = [Material("", folder / f"boxes{index}.jpg") for index in range(len(atlas.sheets))]
-        write_scan(folder / "boxes.obj", replace(Scan(atlas.mesh), uv=uv, face_materials=owners, materials=(*materials, Material("", None))))
+        write_scan(
+            folder / "boxes.obj",
+            replace(Scan(atlas.mesh), uv=uv, face_materials=owners, materials=(*materials, Material("", None))),
+        )
     view = report.body_view(visit, scan)
     (folder / "report.html").write_bytes(report.scan_page(name, visit, view))
     return view
@@ -87,11 +108,21 @@ def write_tracks(path: Path, tracks: Sequence[Track], dates: Sequence[date] | No
     for number, track in enumerate(tracks, 1):
         site = next(seen.lesion.site for seen in track if seen.lesion)
         for scan, seen in ((scan, seen) for scan, seen in enumerate(track) if seen.status):
-            row: dict[str, Any] = {"track": number, "scan": scan, "status": seen.status, "confidence": round(seen.confidence, 4)}
+            row: dict[str, Any] = {
+                "track": number,
+                "scan": scan,
+                "status": seen.status,
+                "confidence": round(seen.confidence, 4),
+            }
             row |= {"changed": bool(seen.change.kinds), "change": " ".join(seen.change.kinds), "site": site}
             for name, value in zip(CHANGES, (seen.change.diameter_mm, seen.change.colour)):
-                row |= {name: value, f"{name}_per_year": round(value / seen.years, 3) if value is not None and seen.years else None}
+                row |= {
+                    name: value,
+                    f"{name}_per_year": round(value / seen.years, 3) if value is not None and seen.years else None,
+                }
             if seen.lesion:
-                row |= {"id": seen.lesion.id, "diameter_mm": seen.lesion.measures.get("diameter_mm")} | dict(zip("xyz", seen.point))
+                row |= {"id": seen.lesion.id, "diameter_mm": seen.lesion.measures.get("diameter_mm")} | dict(
+                    zip("xyz", seen.point)
+                )
             rows.append(row | {"date": dates and dates[scan].isoformat()})
     write_table(path, (*TRACK_COLUMNS, *(f"{name}_per_year" for name in CHANGES), "site", "date"), rows)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-
 from tf_meshcnn import rings
 from tf_meshcnn.app.runtime import tf, tf_keras
 from tf_meshcnn.graph import Graph
@@ -133,7 +132,10 @@ class ArchNetwork(tf_keras.Model):
                 x = block.update(x, levels[depth])
         margin, upper, tooth, offset, slot = tf.split(2 * self.heads(self.hidden(x)), [1, 1, 1, 3, SLOTS], axis=1)
         flat = {"margin": margin, "upper": upper, "tooth": tooth}
-        return {name: tf.squeeze(logit, 1) for name, logit in flat.items()} | {"offset": OFFSET_MM * offset, "slot": slot}
+        return {name: tf.squeeze(logit, 1) for name, logit in flat.items()} | {
+            "offset": OFFSET_MM * offset,
+            "slot": slot,
+        }
 
     def objective(self, graph: Graph) -> tf.Tensor:
         """Teeth are scored at face centres, as they are used. `slots` is -1 on gum and -2 where unknown."""

@@ -26,7 +26,9 @@ def segment(scans: list[Path], given: FlagValues) -> list[InputError]:
     from tf_meshcnn.teeth.corrections import parse_renumbering
 
     model, renumber = path_or(given.model, TEETH_MODEL), parse_renumbering(given.renumber or [])
-    return say(jobs.segment_files(scans, Path(given.out), model=model, jaw=given.jaw, units=given.units, renumber=renumber))
+    return say(
+        jobs.segment_files(scans, Path(given.out), model=model, jaw=given.jaw, units=given.units, renumber=renumber)
+    )
 
 
 def build_dataset(folders: list[Path], given: FlagValues) -> None:
@@ -40,7 +42,12 @@ def train(_: list[Path], given: FlagValues) -> None:
     """Train a network, or resume training; --out then serves as --model."""
     from tf_meshcnn import training
 
-    options = {"network": given.network, "features": given.features, "steps": given.steps, "batch_size": given.batch_size or 1}
+    options = {
+        "network": given.network,
+        "features": given.features,
+        "steps": given.steps,
+        "batch_size": given.batch_size or 1,
+    }
     init = path_or(given.init, TEETH_MODEL) if given.init else None
     command.say_figures(training.train(Path(given.data), Path(given.out), init=init, **options))
 

@@ -87,7 +87,9 @@ def examples_of(arch: LabelledArch, copies: int, rng: np.random.Generator, share
     return examples + [_tooth_example(*vary(mesh, slots, rng), upper, own) for own in shares]
 
 
-def build_dataset(folder: Path, out: Path, *, copies: int = 8, seed: int = 0, max_vertices: int = MAX_VERTICES) -> dict[str, Any]:
+def build_dataset(
+    folder: Path, out: Path, *, copies: int = 8, seed: int = 0, max_vertices: int = MAX_VERTICES
+) -> dict[str, Any]:
     """Write the labelled scans under `folder` as a dataset, and return its manifest.
 
     Folders named train, val and test are kept as splits; otherwise the scans are split by patient. Each training
@@ -114,7 +116,9 @@ def build_dataset(folder: Path, out: Path, *, copies: int = 8, seed: int = 0, ma
             try:
                 with about(path):
                     arch = read_labelled(path)
-                    plain, *varied = examples_of(arch, copies if split == "train" else 0, rng, max_vertices / MAX_VERTICES)
+                    plain, *varied = examples_of(
+                        arch, copies if split == "train" else 0, rng, max_vertices / MAX_VERTICES
+                    )
             except InputError as error:
                 skipped.append({"file": str(path.relative_to(folder)), "cause": error.cause})
                 continue

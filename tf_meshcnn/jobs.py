@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,22 +29,25 @@ if TYPE_CHECKING:
     from tf_meshcnn.predictor import Predictor
 
 WORKERS = 2  # one scan's file work overlaps another's network
+_LOADING = threading.Lock()
+
+
+@lru_cache(maxsize=1)
+def _predictor(model: Path, weights_digest: str) -> "Predictor":
+    from tf_meshcnn.predictor import Predictor
+
+    return Predictor(model)
+
+
+def _locked_predictor(model: Path, weights_digest: str) -> "Predictor":
+    with _LOADING:
+        return _predictor(model, weights_digest)
 
 
 def _on_demand(model: Path) -> Callable[[], "Predictor"]:
     """Check the model now, but import TensorFlow only once a scan has proved readable."""
     stored.read_manifest(model, TEETH_KIND)
-    loaded, lock = [], threading.Lock()
-
-    def predictor() -> "Predictor":
-        with lock:
-            if not loaded:
-                from tf_meshcnn.predictor import Predictor
-
-                loaded.append(Predictor(model))
-            return loaded[0]
-
-    return predictor
+    return partial(_locked_predictor, model, digest(model / stored.WEIGHTS))
 
 
 def segment_files(
@@ -65,7 +69,9 @@ def segment_files(
         check_replaceable(folder, files, path)
         known = corrections.Corrections.read(folder, identity)
         known = replace(known, jaw=jaw or known.jaw, units=units or known.units)
-        result, known = corrections.apply(segment(mesh, predictor(), jaw=known.jaw, units=known.units), known, renumber or {})
+        result, known = corrections.apply(
+            segment(mesh, predictor(), jaw=known.jaw, units=known.units), known, renumber or {}
+        )
         with result_folder(folder, files, path) as draft:
             write_result(result, draft, folder.name)
             known.write(draft, identity)

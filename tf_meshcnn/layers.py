@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-
 from tf_meshcnn.app.runtime import tf, tf_keras
 from tf_meshcnn.rings import compressed
 

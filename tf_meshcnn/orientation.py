@@ -8,7 +8,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-
 from tf_meshcnn.app import stored
 from tf_meshcnn.app.runtime import tf, tf_keras
 from tf_meshcnn.features import vertex_normals

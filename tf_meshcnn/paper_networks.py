@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-
 from tf_meshcnn import rings
 from tf_meshcnn.app.runtime import tf, tf_keras
 from tf_meshcnn.graph import Graph

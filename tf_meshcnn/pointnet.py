@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 
-
 from tf_meshcnn.app.runtime import tf, tf_keras
 
 
 def dense_stack(widths: Sequence[int], last: int | None = None) -> tf_keras.Sequential:
     """ReLU layers of `widths`, then a linear one of `last`."""
     layers = [tf_keras.layers.Dense(width, "relu", kernel_initializer="he_normal") for width in widths]
-    linear = [tf_keras.layers.Dense(last, kernel_initializer=tf_keras.initializers.VarianceScaling(0.1))] if last else []
+    linear = (
+        [tf_keras.layers.Dense(last, kernel_initializer=tf_keras.initializers.VarianceScaling(0.1))] if last else []
+    )
     return tf_keras.Sequential(layers + linear)
 
 

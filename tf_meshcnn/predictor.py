@@ -27,7 +27,9 @@ class _Views:
 
     def mean(self, name: str, values: tf.Tensor) -> tf.Tensor:
         own, mirrored = values[: self.count], values[self.count :]
-        return (own + (mirrored[:, ::-1] if name == "slot" else mirrored * MIRROR if name == "offset" else mirrored)) / 2
+        return (
+            own + (mirrored[:, ::-1] if name == "slot" else mirrored * MIRROR if name == "offset" else mirrored)
+        ) / 2
 
 
 class Predictor:
@@ -48,7 +50,12 @@ class Predictor:
             logits = {name: views.mean(name, values) for name, values in found.items()}
         else:
             logits = self.network(make_graph(placed, faces, self.network.ring_numbers))
-        outputs = {"margin": tf.sigmoid(logits["margin"]), "rotation": rotation, "origin": origin, "inside_out": inside_out}
+        outputs = {
+            "margin": tf.sigmoid(logits["margin"]),
+            "rotation": rotation,
+            "origin": origin,
+            "inside_out": inside_out,
+        }
         if not self.teeth:
             return outputs
         return outputs | {

@@ -27,7 +27,9 @@ def adjacency(pairs: tf.Tensor, count: tf.Tensor) -> tf.SparseTensor:
 
 def compressed(matrix: tf.SparseTensor) -> tf.Tensor:
     """The same matrix in compressed rows. Its indices must be sorted by row."""
-    return tf.raw_ops.SparseTensorToCSRSparseMatrix(indices=matrix.indices, values=matrix.values, dense_shape=matrix.dense_shape)
+    return tf.raw_ops.SparseTensorToCSRSparseMatrix(
+        indices=matrix.indices, values=matrix.values, dense_shape=matrix.dense_shape
+    )
 
 
 def ring_pairs(edges: tf.Tensor, count: tf.Tensor, rings: Iterable[int]) -> dict[int, tf.Tensor]:

@@ -12,6 +12,7 @@ from tf_meshcnn.app.errors import InputError
 from tf_meshcnn.app.output import digest
 from tf_meshcnn.app.runtime import tf, tf_keras
 from tf_meshcnn.networks import build_network
+from tf_meshcnn.paper_networks import PaperNetwork
 from tf_meshcnn.shipped import TEETH_KIND
 from tf_meshcnn.teeth.scores import band_scores
 
@@ -39,6 +40,33 @@ def score(predict: Any, graphs: Any, *, teeth: bool = False) -> dict[str, float]
     return ({"face_accuracy": float(faces_right.mean())} if len(faces_right) else {}) | figures
 
 
+def make_task(
+    data: Path, model: Any, scratch: Path, *, steps: int, batch_size: int = 1, tuning: bool = False
+) -> loop.Task:
+    """The paper's recipe for its networks, and Adam on varied arches for the default."""
+    paper, numbered = isinstance(model, PaperNetwork), stored.read_manifest(data, dataset.KIND)["tooth_numbers"]
+    validation = pipeline.graphs(pipeline.examples(data, "val"), model.ring_numbers).cache()
+    predict = predictor(model, validation)
+
+    def batches(seed: int) -> Any:
+        if paper:  # ring 8 costs as much as a step, so it is found once and kept on disk
+            graphs = pipeline.graphs(pipeline.examples(data, "train", seed), model.ring_numbers)
+            graphs = graphs.cache(str(scratch / f"rings{seed}")).shuffle(128, seed).repeat()
+        else:
+            varied = pipeline.varied_examples(data, seed).map(pipeline.reshaped).map(pipeline.misplaced)
+            graphs = pipeline.graphs(varied, model.ring_numbers)
+        return pipeline.batched(graphs, batch_size)
+
+    if paper:
+        rates = tf_keras.optimizers.schedules.PiecewiseConstantDecay(PAPER_BOUNDARIES, PAPER_RATES)
+        optimizer = tf_keras.optimizers.legacy.SGD(rates)
+    else:
+        optimizer = schedule.adam(FINE_TUNING_RATE if tuning else DEFAULT_RATE, steps)
+    return loop.Task(
+        model, optimizer, batches, model.objective, lambda: score(predict, validation, teeth=numbered and not paper)
+    )
+
+
 def train(
     data: Path,
     out: Path,
@@ -48,42 +76,24 @@ def train(
     steps: int | None = None,
     batch_size: int = 1,
     init: Path | None = None,
-    seed: int = 0,
     strategy: Any = None,
 ) -> dict[str, float]:
     """Train or resume, leaving the best model by validation in `out`. `init` is a model to fine-tune."""
-    paper = network != "default"
-    teeth = stored.read_manifest(data, dataset.KIND)["tooth_numbers"] and not paper
-    steps = steps or (PAPER_STEPS if paper else DEFAULT_STEPS)
+    teeth = stored.read_manifest(data, dataset.KIND)["tooth_numbers"] and network == "default"
+    total = steps or (DEFAULT_STEPS if network == "default" else PAPER_STEPS)
     if init and (other := stored.read_manifest(init, TEETH_KIND)["network"]) != network:
         raise InputError(f"this is network {other}, so it cannot start network {network}", init)
-
-    def make_task() -> loop.Task:
-        tf_keras.utils.set_random_seed(seed)
-        model = build_network(network, features)
-        if init:
-            stored.load_weights(init, model)
-        validation = pipeline.graphs(pipeline.examples(data, "val"), model.ring_numbers).cache()
-        predict = predictor(model, validation)
-
-        def batches(shuffle: int) -> Any:
-            if paper:  # ring 8 costs as much as a step, so it is found once and kept on disk
-                graphs = pipeline.graphs(pipeline.examples(data, "train", seed + shuffle), model.ring_numbers)
-                graphs = graphs.cache(f"{cache}/rings{shuffle}").shuffle(128, seed + shuffle).repeat()
-            else:
-                varied = pipeline.varied_examples(data, seed + shuffle).map(pipeline.reshaped).map(pipeline.misplaced)
-                graphs = pipeline.graphs(varied, model.ring_numbers)
-            return pipeline.batched(graphs, batch_size)
-
-        if paper:
-            rates = tf_keras.optimizers.schedules.PiecewiseConstantDecay(PAPER_BOUNDARIES, PAPER_RATES)
-            optimizer = tf_keras.optimizers.legacy.SGD(rates)
-        else:
-            optimizer = schedule.adam(FINE_TUNING_RATE if init else DEFAULT_RATE, steps)
-        return loop.Task(model, optimizer, batches, model.objective, lambda: score(predict, validation, teeth=teeth))
-
     recipe = {"network": network, "features": features, "teeth": teeth, "dataset": digest(data / stored.MANIFEST)}
-    with tempfile.TemporaryDirectory() as cache:
+
+    with tempfile.TemporaryDirectory() as scratch:
+
+        def task() -> loop.Task:
+            tf_keras.utils.set_random_seed(0)
+            model = build_network(network, features)
+            if init:
+                stored.load_weights(init, model)
+            return make_task(data, model, Path(scratch), steps=total, batch_size=batch_size, tuning=bool(init))
+
         return loop.fit(
-            make_task, out, kind=TEETH_KIND, recipe=recipe, steps=steps, validate_every=VALIDATE_EVERY, strategy=strategy
+            task, out, kind=TEETH_KIND, recipe=recipe, steps=total, validate_every=VALIDATE_EVERY, strategy=strategy
         )

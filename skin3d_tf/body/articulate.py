@@ -60,8 +60,12 @@ def angle_jacobian(skin: Skin, pose: Pose, posed: Posed, free: np.ndarray) -> np
     local = axes + (1 - np.cos(size)) / size**2 * once + (size - np.sin(size)) / size**3 * _cross(vectors, once)
     world = np.einsum("dij,jd->id", posed.transforms[np.take(PARENTS, owners), :, :3], local) / pose.scale
     by_joint = np.c_[posed.shaped, np.ones(len(posed.shaped))] @ posed.transforms.transpose(2, 1, 0).reshape(4, -1)
-    moved = (by_joint.reshape(len(by_joint), 3, -1) * skin.weights[:, None]).reshape(-1, len(PARENTS)) @ DESCENDANTS[owners].T
-    levers = moved.reshape(len(by_joint), 3, -1) - (skin.weights @ DESCENDANTS[owners].T)[:, None] * posed.joints[owners].T
+    moved = (by_joint.reshape(len(by_joint), 3, -1) * skin.weights[:, None]).reshape(-1, len(PARENTS)) @ DESCENDANTS[
+        owners
+    ].T
+    levers = (
+        moved.reshape(len(by_joint), 3, -1) - (skin.weights @ DESCENDANTS[owners].T)[:, None] * posed.joints[owners].T
+    )
     return _cross(world, levers)
 
 
@@ -83,7 +87,9 @@ def strain(pose: Pose, free: np.ndarray | slice = slice(None)) -> float:
     return float(((pose.angles**2 + LIMIT * beyond**2) / SPREADS**2)[free].sum())
 
 
-def _step(skin: Skin, pose: Pose, posed: Posed, pull: np.ndarray, stiffness: np.ndarray, prior: float, free: np.ndarray | None) -> Pose:
+def _step(
+    skin: Skin, pose: Pose, posed: Posed, pull: np.ndarray, stiffness: np.ndarray, prior: float, free: np.ndarray | None
+) -> Pose:
     """Each point is drawn by `pull` (p, 3) through `stiffness` (p, 3, 3). With `free`, only those angles move."""
     beyond = pose.angles - pose.angles.clip(LOWS, HIGHS)
     holds = np.r_[(1 + LIMIT * (beyond != 0)) / SPREADS**2, np.ones(len(pose.shape)), np.zeros(6), 200]
@@ -95,7 +101,13 @@ def _step(skin: Skin, pose: Pose, posed: Posed, pull: np.ndarray, stiffness: np.
     change[moving] = np.linalg.solve(hessian, flat.T @ pull.ravel() - prior * forces[moving])
     angles, shape, turn, shift, scale = np.split(change, [ANGLES, -7, -4, -1])
     turned = Rotation.from_rotvec(turn).as_matrix() @ pose.turn
-    return Pose(pose.angles + angles.clip(-0.5, 0.5), pose.shape + shape, turned, pose.shift + shift, pose.scale * np.exp(scale[0]))
+    return Pose(
+        pose.angles + angles.clip(-0.5, 0.5),
+        pose.shape + shape,
+        turned,
+        pose.shift + shift,
+        pose.scale * np.exp(scale[0]),
+    )
 
 
 def fit_to_targets(skin: Skin, targets: np.ndarray, steps: int = 9) -> Pose:
@@ -113,7 +125,11 @@ def _pairs(posed: Posed, cloud: Cloud) -> tuple[np.ndarray, Cloud, np.ndarray]:
     own = Cloud(posed.points, posed.normals)
     count, other = len(own.points), len(cloud.points)
     partners = cloud[np.r_[cloud.tree.query(own.keys, eps=0.1)[1], :other]]
-    return np.r_[:count, own.tree.query(cloud.keys, eps=0.1)[1]], partners, np.repeat([0.5 / count, 0.5 / other], [count, other])
+    return (
+        np.r_[:count, own.tree.query(cloud.keys, eps=0.1)[1]],
+        partners,
+        np.repeat([0.5 / count, 0.5 / other], [count, other]),
+    )
 
 
 def _squares(posed: Posed, mine: np.ndarray, theirs: Cloud) -> np.ndarray:
@@ -129,7 +145,9 @@ def misfit(skin: Skin, pose: Pose, cloud: Cloud) -> float:
     return float(0.02 * np.sqrt(weights @ np.log1p(_squares(posed, mine, theirs) / 0.02**2)))
 
 
-def fit_to_cloud(skin: Skin, pose: Pose, cloud: Cloud, reaches: np.ndarray, free: np.ndarray | None = None, share: float = 1.0) -> Pose:
+def fit_to_cloud(
+    skin: Skin, pose: Pose, cloud: Cloud, reaches: np.ndarray, free: np.ndarray | None = None, share: float = 1.0
+) -> Pose:
     """Iterated closest points, one step for each of `reaches`, beyond which pairs count little.
 
     `share` is the part of the body's area that `skin` covers.
@@ -138,7 +156,9 @@ def fit_to_cloud(skin: Skin, pose: Pose, cloud: Cloud, reaches: np.ndarray, free
         posed = body_model().posed(skin, pose)
         mine, theirs, weights = _pairs(posed, cloud)
         weights = share * weights / (1 + _squares(posed, mine, theirs) / reach**2)
-        springs = weights[:, None, None] * (theirs.normals[:, :, None] * theirs.normals[:, None] + (SLIDING + 3 * reach) * np.eye(3))
+        springs = weights[:, None, None] * (
+            theirs.normals[:, :, None] * theirs.normals[:, None] + (SLIDING + 3 * reach) * np.eye(3)
+        )
         rows = np.concatenate([springs, springs @ (theirs.points - posed.points[mine])[..., None]], 2)
         sums = np.bincount((12 * mine[:, None] + np.arange(12)).ravel(), rows.ravel()).reshape(-1, 3, 4)
         pose = _step(skin, pose, posed, sums[..., 3], sums[..., :3], PRIOR * max(1, reach / 0.01), free)

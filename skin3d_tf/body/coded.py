@@ -48,7 +48,9 @@ class Coded(tf_keras.Model):
 
 def chamfer(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
     """(batch, p, 3) and (batch, q, 3) -> (batch,): mean squared distance to the nearest point, both ways."""
-    squares = tf.reduce_sum(a * a, 2)[:, :, None] + tf.reduce_sum(b * b, 2)[:, None] - 2 * tf.matmul(a, b, transpose_b=True)
+    squares = (
+        tf.reduce_sum(a * a, 2)[:, :, None] + tf.reduce_sum(b * b, 2)[:, None] - 2 * tf.matmul(a, b, transpose_b=True)
+    )
     nearest_b = tf.gather(b, tf.argmin(squares, 2), batch_dims=1)
     nearest_a = tf.gather(a, tf.argmin(squares, 1), batch_dims=1)
     return 3 * (tf.reduce_mean(tf.square(a - nearest_b), [1, 2]) + tf.reduce_mean(tf.square(b - nearest_a), [1, 2]))
@@ -78,7 +80,9 @@ class Reconstructor:
             distance = chamfer(self.network.decode(code[None], template), points[None])
         return tape.gradient(distance, code)
 
-    def optimise(self, code: np.ndarray, points: np.ndarray, template: Skin, steps: int, rate: float = 0.005) -> np.ndarray:
+    def optimise(
+        self, code: np.ndarray, points: np.ndarray, template: Skin, steps: int, rate: float = 0.005
+    ) -> np.ndarray:
         """Latent optimisation: Adam on the code, against the Chamfer distance to the turned `points`."""
         fixed, mean, square = (tf.constant(places(template)), tf.constant(points, tf.float32)), 0.0, 0.0
         for step in range(1, steps + 1):

@@ -47,7 +47,9 @@ def train(out: Path, steps: int = STEPS, bodies: int = BODIES) -> dict[str, floa
         signature = tuple(tf.TensorSpec(array.shape) for array in checks[0])
 
         def batches(_: int) -> Any:
-            return tf.data.Dataset.from_generator(lambda: (draw(*training) for _ in range(steps)), output_signature=signature)
+            return tf.data.Dataset.from_generator(
+                lambda: (draw(*training) for _ in range(steps)), output_signature=signature
+            )
 
         def error_m(batch: Any) -> tf.Tensor:
             return tf.reduce_mean(tf.sqrt(tf.reduce_sum(tf.square(network(batch[:2]) - batch[2]), 2) + 1e-6))

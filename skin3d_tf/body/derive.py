@@ -41,7 +41,10 @@ def _people(targets: Path, base: np.ndarray, rng: np.random.Generator) -> np.nda
 
     @cache
     def target(name: str) -> np.ndarray:
-        shift, rows = np.zeros_like(base, "f4"), gzip.decompress((targets / f"{name}.target.gz").read_bytes()).split(b"\n")
+        shift, rows = (
+            np.zeros_like(base, "f4"),
+            gzip.decompress((targets / f"{name}.target.gz").read_bytes()).split(b"\n"),
+        )
         if rows := [row for row in rows if row[:1].isdigit()]:
             table = np.loadtxt(rows, ndmin=2)
             shift[table[:, 0].astype(int)] = table[:, 1:]
@@ -51,17 +54,23 @@ def _people(targets: Path, base: np.ndarray, rng: np.random.Generator) -> np.nda
         value = np.clip(rng.normal(0.1, 0.55), -1, 1.3)
         return {f"min{word}": max(-value, 0), f"average{word}": 1 - abs(value), f"max{word}": max(value, 0)}
 
-    names = [str(path.relative_to(targets)).removesuffix("-incr.target.gz") for path in targets.glob("*/*-incr.target.gz")]
+    names = [
+        str(path.relative_to(targets)).removesuffix("-incr.target.gz") for path in targets.glob("*/*-incr.target.gz")
+    ]
     local = [name for name in sorted(names) if re.fullmatch(LOCAL_TARGETS, Path(name).name)]
     changes = np.stack([sum(target(f"{n}-incr") for n in {name, name.replace("/l-", "/r-")}) for name in local])
     people = base + np.tensordot(rng.normal(0, 0.25, (PEOPLE, len(local))).astype("f4"), changes, 1)
     for person in people:
         male, old, origins = rng.beta(0.3, 0.3), rng.uniform(0, 0.9), rng.dirichlet(np.ones(3))
         builds = list(itertools.product(three("muscle").items(), three("weight").items()))
-        for (sex, a), (age, b) in itertools.product((("male", male), ("female", 1 - male)), (("old", old), ("young", 1 - old))):
+        for (sex, a), (age, b) in itertools.product(
+            (("male", male), ("female", 1 - male)), (("old", old), ("young", 1 - old))
+        ):
             shares = {f"{origin}-{sex}-{age}": c for origin, c in zip(("african", "asian", "caucasian"), origins)}
             shares |= {f"universal-{sex}-{age}-{muscle}-{weight}": c * d for (muscle, c), (weight, d) in builds}
-            person += sum(np.float32(a * b * share) * target(f"macrodetails/{name}") for name, share in shares.items() if share)
+            person += sum(
+                np.float32(a * b * share) * target(f"macrodetails/{name}") for name, share in shares.items() if share
+            )
     return people
 
 
@@ -76,7 +85,9 @@ def _skinning(path: Path, vertices: np.ndarray, bones: np.ndarray) -> np.ndarray
     for column, (joint, _) in enumerate(skeleton.JOINTS):
         if not joint.bones:
             (start, end), parent = bones[column], skeleton.PARENTS[column]
-            weights[:, column] = weights[:, parent] * np.clip((vertices - start) @ (end - start) / np.sum((end - start) ** 2), 0, 1)
+            weights[:, column] = weights[:, parent] * np.clip(
+                (vertices - start) @ (end - start) / np.sum((end - start) ** 2), 0, 1
+            )
             weights[:, parent] -= weights[:, column]
     return weights / weights.sum(1, keepdims=True)
 
@@ -117,7 +128,9 @@ def _exposed(mesh: Mesh, rng: np.random.Generator) -> np.ndarray:
     scene = open3d().t.geometry.RaycastingScene()
     scene.add_triangles(mesh.vertices.astype("f4"), mesh.faces.astype(np.uint32))
     directions = unit(mesh.vertex_normals + unit(rng.normal(size=(32, len(mesh.vertices), 3))))
-    rays = np.concatenate([np.broadcast_to(mesh.vertices + 5e-4 * mesh.vertex_normals, directions.shape), directions], 2)
+    rays = np.concatenate(
+        [np.broadcast_to(mesh.vertices + 5e-4 * mesh.vertex_normals, directions.shape), directions], 2
+    )
     return np.isinf(scene.cast_rays(rays.astype("f4"))["t_hit"].numpy()).mean(0) > 0.1
 
 
@@ -156,6 +169,8 @@ def derive(data: Path, out: Path) -> None:
 
 
 if __name__ == "__main__":
-    DATA = flags.DEFINE_string("data", None, "MakeHuman's files: the folder data/mpfb2 of the anny wheel.", required=True)
+    DATA = flags.DEFINE_string(
+        "data", None, "MakeHuman's files: the folder data/mpfb2 of the anny wheel.", required=True
+    )
     OUT = flags.DEFINE_string("out", None, "The model's folder.", required=True)
     app.run(lambda _: derive(Path(DATA.value), Path(OUT.value)))

@@ -11,7 +11,7 @@ from skin3d_tf.body import limbs
 from skin3d_tf.body.articulate import PRIOR, Cloud, fit_to_cloud, fit_to_targets, misfit, strain
 from skin3d_tf.body.drape import drape
 from skin3d_tf.body.model import AREA_M2, Pose, body_model
-from skin3d_tf.body.skeleton import SIDES
+from skin3d_tf.body.skeleton import INDEX, SIDES
 from tf_meshcnn.app.errors import InputError
 from tf_meshcnn.mesh.clean import clean, without_scraps
 from tf_meshcnn.mesh.core import Mesh, unit
@@ -78,7 +78,9 @@ def body_surface(scan: Mesh) -> Mesh:
 def _sampled(surface: Mesh) -> tuple[Cloud, Frame]:
     rng = np.random.default_rng(0)
     faces, weights = surface.sample(SAMPLES, rng)
-    points, normals = (surface.interpolate(values, faces, weights) for values in (surface.vertices, surface.vertex_normals))
+    points, normals = (
+        surface.interpolate(values, faces, weights) for values in (surface.vertices, surface.vertex_normals)
+    )
     frame = Frame(np.eye(3), points.mean(0), float(np.sqrt(AREA_M2 / surface.areas.sum())))
     return Cloud(frame.apply(points), unit(normals))[rng.permutation(SAMPLES)], frame
 
@@ -113,13 +115,17 @@ def _turned(cloud: Cloud, turn: np.ndarray) -> Cloud:
 
 def _cost(pose: Pose, cloud: Cloud) -> float:
     model = body_model()
-    return misfit(model.skin[model.spread_out[:800]], pose, cloud[:2000]) ** 2 + 0.5 * PRIOR * (strain(pose) + pose.shape @ pose.shape)
+    return misfit(model.skin[model.spread_out[:800]], pose, cloud[:2000]) ** 2 + 0.5 * PRIOR * (
+        strain(pose) + pose.shape @ pose.shape
+    )
 
 
 def _rough_pose(cloud: Cloud, code: np.ndarray, coded: "Reconstructor") -> Pose:
     model = body_model()
     skin = model.skin[model.spread_out[:400]]
-    return fit_to_cloud(skin, fit_to_targets(skin[:200], coded.decode(code, skin[:200])), cloud[:900], np.geomspace(0.1, 0.015, 12))
+    return fit_to_cloud(
+        skin, fit_to_targets(skin[:200], coded.decode(code, skin[:200])), cloud[:900], np.geomspace(0.1, 0.015, 12)
+    )
 
 
 def _with_limbs(pose: Pose, cloud: Cloud) -> Pose:
@@ -138,7 +144,11 @@ def _articulated(cloud: Cloud, coded: "Reconstructor") -> tuple[np.ndarray, Pose
         view = _turned(cloud, turn)
         trials.append((turn, view, _rough_pose(view, code, coded)))
     costs = np.array([_cost(pose, view) for _, view, pose in trials])
-    trials = [(turn, view, _with_limbs(pose, view)) for (turn, view, pose), cost in zip(trials, costs) if cost < 1.4 * costs.min()]
+    trials = [
+        (turn, view, _with_limbs(pose, view))
+        for (turn, view, pose), cost in zip(trials, costs)
+        if cost < 1.4 * costs.min()
+    ]
     turn, view, pose = min(trials, key=lambda trial: _cost(trial[2], trial[1]))
     pose = _with_limbs(pose, view)
     for side in SIDES:
@@ -153,6 +163,12 @@ def _coverage(vertices: np.ndarray, cloud: Cloud) -> float:
     return float(min(scan_near.mean(), model_near.mean()))
 
 
+def _chest_turn(pose: Pose) -> np.ndarray:
+    """The turn about the vertical after which the body faces +z."""
+    forward = body_model().transforms(pose)[0][INDEX["chest", ""], :, 2]
+    return Rotation.from_rotvec([0, np.arctan2(forward[0], forward[2]), 0]).as_matrix()
+
+
 def fit_body(surface: Mesh, *, refine: bool = True) -> BodyFit:
     """Fit a `body_surface` in any pose, frame and units. Raises `NotABody` unless it is a whole body.
 
@@ -163,6 +179,7 @@ def fit_body(surface: Mesh, *, refine: bool = True) -> BodyFit:
     (cloud, frame), model, coded = _sampled(surface), body_model(), reconstructor()
     turn, pose = _articulated(cloud, coded)
     vertices = model.posed(model.skin, pose).points
+    facing = turn @ _chest_turn(pose)
     coverage = _coverage(vertices, _turned(cloud, turn))
     if coverage < LEAST_COVERAGE:
         raise NotABody(f"not a whole adult body, or a pose that could not be fitted (only {coverage:.0%} of it fits)")
@@ -173,4 +190,4 @@ def fit_body(surface: Mesh, *, refine: bool = True) -> BodyFit:
         code = coded.optimise(code, cloud.points[:1000] @ turn, model.skin[model.spread_out[:1000]], LATENT_STEPS)
         vertices = coded.decode(code, model.skin)
     placed = frame.then(Frame(turn, np.zeros(3)))
-    return BodyFit(placed.undo(vertices), placed, coverage)
+    return BodyFit(placed.undo(vertices), frame.then(Frame(facing, np.zeros(3))), coverage)

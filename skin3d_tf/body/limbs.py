@@ -18,7 +18,9 @@ def _unexplained(skin: Skin, pose: Pose, cloud: Cloud, limb: np.ndarray) -> Clou
     """The scan's points that the rest of the body does not account for."""
     posed = body_model().posed(skin, pose)
     model = Cloud(posed.points, posed.normals)
-    to_rest, to_limb = (model[part].tree.query(cloud.keys, distance_upper_bound=EXPLAINED_M)[0] for part in (~limb, limb))
+    to_rest, to_limb = (
+        model[part].tree.query(cloud.keys, distance_upper_bound=EXPLAINED_M)[0] for part in (~limb, limb)
+    )
     return cloud[np.isinf(to_rest) | (to_limb < to_rest)]
 
 
@@ -34,7 +36,9 @@ def _guesses(skin: Skin, pose: Pose, cloud: Cloud, free: np.ndarray, drawn: np.n
 
 
 def _twisted(pose: Pose, place: int, angles: tuple[float, ...]) -> list[Pose]:
-    return [replace(pose, angles=np.where(np.arange(len(pose.angles)) == place, angle, pose.angles)) for angle in angles]
+    return [
+        replace(pose, angles=np.where(np.arange(len(pose.angles)) == place, angle, pose.angles)) for angle in angles
+    ]
 
 
 def _best(skin: Skin, starts: list[Pose], cloud: Cloud, free: np.ndarray, share: float, reaches: np.ndarray) -> Pose:
@@ -54,7 +58,9 @@ def find_limb(skin: Skin, pose: Pose, cloud: Cloud, side: str, root: str, rng: n
         return pose
     own, target, starts = skin[limb][:130], target[:260], [pose]
     if misfit(skin[limb], pose, target) > LOST_M:
-        starts += _guesses(own, pose, target, free, poses.arm_angles(rng, GUESSES) if arm else poses.leg_angles(rng, GUESSES, 0.2))
+        starts += _guesses(
+            own, pose, target, free, poses.arm_angles(rng, GUESSES) if arm else poses.leg_angles(rng, GUESSES, 0.2)
+        )
     if arm:
         starts += _twisted(pose, freedoms_of(side, "arm")[0], (-1.0, 0.0, 1.0))
     return _best(own, starts, target, free, limb.mean(), np.geomspace(0.06, 0.012, 9))
@@ -64,7 +70,9 @@ def find_hand(skin: Skin, pose: Pose, cloud: Cloud, side: str) -> Pose:
     """Try the palm facing each way."""
     hand, free = _part(skin, side, "wrist"), np.array(freedoms_of(side, "forearm", "wrist", "fingers"))
     target = _unexplained(skin, pose, cloud, hand)
-    target = target[np.linalg.norm(target.points - body_model().transforms(pose)[1][INDEX["wrist", side]], axis=1) < 0.25]
+    target = target[
+        np.linalg.norm(target.points - body_model().transforms(pose)[1][INDEX["wrist", side]], axis=1) < 0.25
+    ]
     if len(target.points) < 20:
         return pose
     straight = replace(pose, angles=np.where(np.isin(np.arange(len(pose.angles)), free), 0, pose.angles))

@@ -60,7 +60,13 @@ def _axis(bones: np.ndarray, joint: int, name: str) -> np.ndarray:
         return _axis(bones, skeleton.INDEX[definition.name, "left"], name) * [1, -1, -1]
     along, before = (unit(bones[k, 1] - bones[k, 0]) for k in (joint, skeleton.PARENTS[joint]))
     lift, hinge = unit(np.cross(along, [0, 1, 0])), unit(np.cross(before, along))
-    named = {"along": along, "lift": lift, "sweep": np.cross(along, lift), "hinge": hinge, "bow": np.cross(hinge, along)}
+    named = {
+        "along": along,
+        "lift": lift,
+        "sweep": np.cross(along, lift),
+        "hinge": hinge,
+        "bow": np.cross(hinge, along),
+    }
     return (named | dict(zip("xyz", np.eye(3))))[name]
 
 
@@ -72,7 +78,9 @@ class BodyModel:
         self.detailed, self.uv = Mesh(arrays["vertices"].astype(float), arrays["faces"].astype(int)), arrays["uv"]
         weights = arrays["skinning"].astype(float)
         weights /= weights.sum(1, keepdims=True)
-        self.detailed_skin = Skin(self.detailed.vertices, self.detailed.vertex_normals, arrays["shapes"].astype(float), weights)
+        self.detailed_skin = Skin(
+            self.detailed.vertices, self.detailed.vertex_normals, arrays["shapes"].astype(float), weights
+        )
         self.detailed_exposed, chosen = arrays["exposed"], arrays["template"].astype(int)
         self.template = Mesh(self.detailed.vertices[chosen], arrays["template_faces"].astype(int))
         self.skin = replace(self.detailed_skin[chosen], normals=self.template.vertex_normals)

@@ -53,7 +53,9 @@ def _nearest_weights(corners: np.ndarray, points: np.ndarray) -> np.ndarray:
     """corners: (k, f, 3, 3); points: (k, 3) -> (k, f, 3) weights of the closest point of each triangle."""
     offsets = corners - points[:, None, None]
     sides = np.roll(offsets, -1, 2) - offsets
-    inside = (np.cross(np.roll(offsets, -1, 2), np.roll(offsets, -2, 2)) * np.cross(sides[:, :, :1], sides[:, :, 1:2])).sum(3)
+    inside = (
+        np.cross(np.roll(offsets, -1, 2), np.roll(offsets, -2, 2)) * np.cross(sides[:, :, :1], sides[:, :, 1:2])
+    ).sum(3)
     along = (-(offsets * sides).sum(3) / ((sides**2).sum(3) + 1e-300)).clip(0, 1)
     side = np.eye(3)[((offsets + along[..., None] * sides) ** 2).sum(3).argmin(2)]
     on_side = side * (1 - along) + np.roll(side * along, 1, 2)
@@ -69,7 +71,9 @@ def locate(template: Mesh, points: np.ndarray, normals: np.ndarray) -> Places:
     corners = template.vertices[template.faces[faces]]
     weights = _nearest_weights(corners, points)
     gaps = np.einsum("kfc,kfcx->kfx", weights, corners) - points[:, None]
-    turned = unit(np.einsum("kfc,kfcx->kfx", weights, template.vertex_normals[template.faces[faces]])) - normals[:, None]
+    turned = (
+        unit(np.einsum("kfc,kfcx->kfx", weights, template.vertex_normals[template.faces[faces]])) - normals[:, None]
+    )
     # Only a clear disagreement counts, or a scan's roughness would push points along the surface.
     costs = (gaps**2).sum(2) + (2 * facing * (np.linalg.norm(turned, axis=2) - 0.7).clip(0)) ** 2
     best = np.arange(len(points)), costs.argmin(1)
@@ -116,4 +120,6 @@ def _site(point: np.ndarray, normal: np.ndarray, joint: str) -> str:
 def site_names(places: Places) -> list[str]:
     """Such as "left forearm" or "upper back". Left is the patient's."""
     joints = places.of(body_model().skin.weights).argmax(1)
-    return [_site(point, normal, JOINTS[joint][0].name) for point, normal, joint in zip(places.rest, places.normals, joints)]
+    return [
+        _site(point, normal, JOINTS[joint][0].name) for point, normal, joint in zip(places.rest, places.normals, joints)
+    ]

@@ -13,7 +13,9 @@ ON_SURFACE, IN_PLACE = 10.0, 0.06  # against a stiffness of one for each edge
 
 def _local_turns(before: np.ndarray, after: np.ndarray, owners: np.ndarray, count: int) -> np.ndarray:
     """For each vertex, the rotation that best turns its edges `before` into `after`."""
-    u, _, vt = np.linalg.svd(sum_by(owners, (after[:, :, None] * before[:, None]).reshape(-1, 9), count).reshape(-1, 3, 3))
+    u, _, vt = np.linalg.svd(
+        sum_by(owners, (after[:, :, None] * before[:, None]).reshape(-1, 9), count).reshape(-1, 3, 3)
+    )
     u[:, :, 2] *= np.sign(np.linalg.det(u @ vt))[:, None]
     return u @ vt
 

@@ -65,7 +65,9 @@ def read_via(path: Path) -> list[Annotated]:
     for index, row in enumerate(table.rows):
         regions = images[row["filename"]]
         try:
-            shape, notes, about = (json.loads(row.get(key) or "{}") for key in (VIA_SHAPE, VIA_ATTRIBUTES, "file_attributes"))
+            shape, notes, about = (
+                json.loads(row.get(key) or "{}") for key in (VIA_SHAPE, VIA_ATTRIBUTES, "file_attributes")
+            )
             patients[row["filename"]] = str(about.get("patient", ""))
             if shape:
                 regions.append((_bounds(shape), str(notes.get("lesion_id", notes.get("lesion", ""))).strip()))
@@ -101,7 +103,10 @@ def write_via(path: Path, images: Sequence[Annotated]) -> None:
     for image in images:
         about = [image.name, (path.parent / image.name).stat().st_size, "{}", len(image.ids)]
         regions = [
-            (json.dumps({"name": "rect", "x": x, "y": y, "width": right - x, "height": bottom - y}), json.dumps({"lesion_id": label}))
+            (
+                json.dumps({"name": "rect", "x": x, "y": y, "width": right - x, "height": bottom - y}),
+                json.dumps({"lesion_id": label}),
+            )
             for (x, y, right, bottom), label in zip(np.rint(image.boxes).astype(int).tolist(), image.ids)
         ]
         rows += [[*about, index, *region] for index, region in enumerate(regions or [("{}", "{}")])]

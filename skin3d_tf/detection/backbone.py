@@ -49,7 +49,9 @@ def load_coco_weights(backbone: tf_keras.Model) -> None:
     try:
         tensors = load_file(hf_hub_download(COCO_MODEL, "model.safetensors"))
     except Exception as error:
-        raise InputError(f"cannot be downloaded ({type(error).__name__}); --init=shipped needs no download", COCO_MODEL) from error
+        raise InputError(
+            f"cannot be downloaded ({type(error).__name__}); --init=shipped needs no download", COCO_MODEL
+        ) from error
     for layer in backbone.layers:
         if isinstance(layer, layers.Conv2D):
             norm = COCO_PREFIX + layer.name.replace("conv", "bn").replace("downsample.0", "downsample.1")

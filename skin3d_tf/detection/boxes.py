@@ -66,7 +66,9 @@ def partners(true: np.ndarray, found: Found, criterion: str) -> np.ndarray:
     return chosen
 
 
-def detection_scores(images: Sequence[tuple[np.ndarray, Found]], criterion: str, threshold: float = PAPER_THRESHOLD) -> dict[str, float]:
+def detection_scores(
+    images: Sequence[tuple[np.ndarray, Found]], criterion: str, threshold: float = PAPER_THRESHOLD
+) -> dict[str, float]:
     """Pooled over (true, found) pairs: average precision, and the rest at the `threshold`."""
     scores = joined([found for _, found in images]).scores
     hits = np.hstack([[], *(partners(true, found, criterion) >= 0 for true, found in images)])

@@ -21,11 +21,19 @@ SIZE_STEPS_MM = (0, 3, 5, 8, 30)
 
 
 def _recall_by_group(pairs: list[tuple[np.ndarray, Found]], tones: list[int], threshold: float) -> dict[str, float]:
-    hit = np.hstack([np.isin(np.arange(len(true)), partners(true, f[f.scores >= threshold], "centroid")) for true, f in pairs])
+    hit = np.hstack(
+        [np.isin(np.arange(len(true)), partners(true, f[f.scores >= threshold], "centroid")) for true, f in pairs]
+    )
     tone = np.repeat(tones, [len(true) for true, _ in pairs])
-    size = np.sqrt((sizes(np.vstack([true for true, _ in pairs])) - 2 * BOX_MARGIN_PX).clip(1).prod(1)) * DETECTOR_MM_PER_PIXEL
+    size = (
+        np.sqrt((sizes(np.vstack([true for true, _ in pairs])) - 2 * BOX_MARGIN_PX).clip(1).prod(1))
+        * DETECTOR_MM_PER_PIXEL
+    )
     groups = {f"recall_tone_{k + 1}": tone == k for k in range(len(TONES))}
-    groups |= {f"recall_{low}_to_{high}_mm": (size > low) & (size <= high) for low, high in zip(SIZE_STEPS_MM, SIZE_STEPS_MM[1:])}
+    groups |= {
+        f"recall_{low}_to_{high}_mm": (size > low) & (size <= high)
+        for low, high in zip(SIZE_STEPS_MM, SIZE_STEPS_MM[1:])
+    }
     return {name: float(hit[members].mean()) for name, members in groups.items() if members.any()}
 
 
@@ -48,5 +56,7 @@ def evaluate(
                 failures.append(error)
     if not pairs:
         raise failures[0] if failures else InputError(f"it holds no annotated images of the '{split}' split", folder)
-    figures = {f"{c}_{name}": value for c in CRITERIA for name, value in detection_scores(pairs, c, config.threshold).items()}
+    figures = {
+        f"{c}_{name}": value for c in CRITERIA for name, value in detection_scores(pairs, c, config.threshold).items()
+    }
     return {"images": len(pairs)} | figures | groups, failures

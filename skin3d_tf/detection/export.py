@@ -12,5 +12,7 @@ from tf_meshcnn.app.serving import save_servable
 def export(out: Path, *, model: Path = DETECTOR_MODEL, version: int = 1) -> Path:
     """Write the SavedModel `out/version`, and return its path."""
     detector = load_detector(model, TILE_PX)
-    serve = tf.function(detector.detect, input_signature=[tf.TensorSpec([None, TILE_PX, TILE_PX, 3], tf.uint8, "image")])
+    serve = tf.function(
+        detector.detect, input_signature=[tf.TensorSpec([None, TILE_PX, TILE_PX, 3], tf.uint8, "image")]
+    )
     return save_servable(serve, [detector.model], out, version)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-
 from skin3d_tf.detection.backbone import resnet50
 from skin3d_tf.detection.tiles import SUPPRESSION_IOU
 from skin3d_tf.shipped import DETECTOR_KIND
@@ -44,7 +43,9 @@ def anchors(levels: range, tile_px: int) -> dict[str, tf.Tensor]:
     """Every size and ratio at every place: (height, width, 12 * 4) for each level."""
 
     def of_size(level: int, size: int) -> tf.Tensor:
-        return anchor.Anchor(level, level, 1, ASPECT_RATIOS, size / 2**level, (tile_px, tile_px)).multilevel_boxes[str(level)]
+        return anchor.Anchor(level, level, 1, ASPECT_RATIOS, size / 2**level, (tile_px, tile_px)).multilevel_boxes[
+            str(level)
+        ]
 
     return {str(level): tf.concat([of_size(level, size) for size in ANCHOR_SIZES_PX], -1) for level in levels}
 

@@ -20,7 +20,10 @@ def tiles(data: Path, split: str, seed: int | None = None) -> Any:
 def _crop(image: tf.Tensor, boxes: tf.Tensor, size: int) -> tuple[tf.Tensor, tf.Tensor]:
     """A random square, around a lesion more often than not. Smaller images are padded with black."""
     extent = tf.maximum(tf.shape(image)[:2], size)
-    image, room = tf.image.pad_to_bounding_box(image, 0, 0, extent[0], extent[1]), tf.cast(extent[::-1] - size, tf.float32)
+    image, room = (
+        tf.image.pad_to_bounding_box(image, 0, 0, extent[0], extent[1]),
+        tf.cast(extent[::-1] - size, tf.float32),
+    )
     corner = tf.random.uniform([2]) * room
     if tf.shape(boxes)[0] > 0 and tf.random.uniform([]) < 0.6:
         corner = tf.random.shuffle(boxes)[0, :2] - tf.random.uniform([2], 0.1, 0.8) * size

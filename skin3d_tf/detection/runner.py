@@ -13,7 +13,7 @@ from skin3d_tf.detection.boxes import Found
 from skin3d_tf.detection.tiles import TileDetector
 from tf_meshcnn.app import stored
 from tf_meshcnn.app.output import digest
-from tf_meshcnn.app.runtime import tf
+from tf_meshcnn.app.runtime import native_logs_hidden, tf
 
 SOURCES = [Path(__file__).with_name(name) for name in ("backbone.py", "network.py", "runner.py")]
 
@@ -30,7 +30,8 @@ def _freeze(model: Path, tile_px: int) -> Any:
         found = detector.detect(image)
         return tf.identity(tf.concat([found["boxes"][0], found["scores"][0, :, None]], 1), "found")
 
-    return convert_variables_to_constants_v2(detect.get_concrete_function()).graph.as_graph_def()
+    with native_logs_hidden():
+        return convert_variables_to_constants_v2(detect.get_concrete_function()).graph.as_graph_def()
 
 
 @lru_cache(maxsize=2)
@@ -51,6 +52,8 @@ def _load(model: Path, tile_px: int, key: str) -> TileDetector:
         found = session.run("found:0", {"image:0": tile[None]}).astype(float)
         return Found(found[:, :4], found[:, 4])[found[:, 4] > 0]
 
+    with native_logs_hidden():  # the first run optimises the graph, and says so
+        run(np.zeros((tile_px, tile_px, 3), np.uint8))
     return run
 
 

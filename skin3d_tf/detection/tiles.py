@@ -38,7 +38,9 @@ def find_boxes(detect: TileDetector, image: np.ndarray, tiling: Tiling, used: np
         if tiling.overlap_px:  # a box that a tile's edge cuts is whole in the next tile, unless it spans the overlap
             low, high = found.boxes[:, :2], found.boxes[:, 2:]
             cut_low = (low < EDGE_PX) & (high < tiling.overlap_px) & [x > 0, y > 0]
-            cut_high = (high > side - EDGE_PX) & (low > side - tiling.overlap_px) & [x + side < width, y + side < height]
+            cut_high = (
+                (high > side - EDGE_PX) & (low > side - tiling.overlap_px) & [x + side < width, y + side < height]
+            )
             keep &= ~(cut_low | cut_high).any(1)
         boxes = found.boxes[keep].astype(float) + np.array([x, y, x, y])
         parts.append(Found(np.minimum(boxes, [width, height] * 2), found.scores[keep]))

@@ -102,7 +102,11 @@ def train(
     manifest, usual, paper = stored.read_manifest(data, records.KIND), BATCHING[config], config == "paper"
     if init and (other := stored.read_manifest(init, DETECTOR_KIND)["architecture"]) != config:
         raise InputError(f"this is the {other} architecture, so it cannot start --config={config}", init)
-    strategy, crop_px, batch_size = strategy or loop.default_strategy(), crop_px or usual.crop_px, batch_size or usual.batch_size
+    strategy, crop_px, batch_size = (
+        strategy or loop.default_strategy(),
+        crop_px or usual.crop_px,
+        batch_size or usual.batch_size,
+    )
     if crop_px % 32:
         raise InputError(f"a crop's side must be a multiple of 32, not {crop_px}")
     per_device = max(1, batch_size // strategy.num_replicas_in_sync)
@@ -133,4 +137,6 @@ def train(
 
     recipe = {"architecture": config, "dataset": digest(data / stored.MANIFEST)}
     every = epoch if paper else VALIDATE_EVERY
-    return loop.fit(make_task, out, kind=DETECTOR_KIND, recipe=recipe, steps=steps, validate_every=every, strategy=strategy)
+    return loop.fit(
+        make_task, out, kind=DETECTOR_KIND, recipe=recipe, steps=steps, validate_every=every, strategy=strategy
+    )

@@ -17,7 +17,9 @@ def sample(image: np.ndarray, pixels: np.ndarray) -> np.ndarray:
     """Bilinear colours (k, 3) at positions (k, 2), where a pixel's centre is at a half."""
     width = 1024  # OpenCV's maps must be under 32,767 a side
     padded = np.resize((pixels - 0.5).astype("f4"), (-(-len(pixels) // width) or 1, width, 2))
-    return cv2.remap(image, padded, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE).reshape(-1, 3)[: len(pixels)]
+    return cv2.remap(image, padded, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE).reshape(-1, 3)[
+        : len(pixels)
+    ]
 
 
 def flat_mesh(corners_px: np.ndarray) -> Mesh:
@@ -42,7 +44,10 @@ class Sheet:
         """A mask of `shape` that covers every triangle of the image at that size, and little else."""
         cells = -(-np.array(shape[1::-1]) // USED_CELL_PX)
         scaled = self.corners * (cells / self.image.shape[1::-1])
-        (x0, y0), (x1, y1) = scaled.min(1).clip(0, cells - 1).astype(int).T, scaled.max(1).clip(0, cells - 1).astype(int).T + 1
+        (x0, y0), (x1, y1) = (
+            scaled.min(1).clip(0, cells - 1).astype(int).T,
+            scaled.max(1).clip(0, cells - 1).astype(int).T + 1,
+        )
         steps = np.zeros(cells[::-1] + 1, int)
         for y, x, sign in ((y0, x0, 1), (y0, x1, -1), (y1, x0, -1), (y1, x1, 1)):
             np.add.at(steps, (y, x), sign)

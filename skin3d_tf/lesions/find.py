@@ -28,17 +28,23 @@ def _detector(config: Config) -> TileDetector:
     return tile_detector(config.model, config.tile_px)
 
 
-def boxes_in(image: np.ndarray, config: Config, mm_per_pixel: float | None, used: Callable[..., np.ndarray] | None = None) -> Found:
+def boxes_in(
+    image: np.ndarray, config: Config, mm_per_pixel: float | None, used: Callable[..., np.ndarray] | None = None
+) -> Found:
     """Boxes in the image's own pixels, found at the detector's scale. `used(shape)` masks the parts worth a look."""
     zoom = mm_per_pixel / DETECTOR_MM_PER_PIXEL if mm_per_pixel and not config.paper else 1
     if abs(zoom - 1) > SAME_RESOLUTION:
         shape = np.rint(np.array(image.shape[1::-1]) * zoom).clip(1).astype(int)
         if shape.prod() > MAX_PIXELS or zoom > 8:
-            raise InputError(f"a pixel covers {mm_per_pixel:.2g} mm, too coarse to show lesions; check the scale or --units")
+            raise InputError(
+                f"a pixel covers {mm_per_pixel:.2g} mm, too coarse to show lesions; check the scale or --units"
+            )
         seen = cv2.resize(image, tuple(shape), interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC)
     else:
         seen = image
-    found = find_boxes(_detector(config), seen, Tiling(config.tile_px, config.overlap_px), used(seen.shape) if used else None)
+    found = find_boxes(
+        _detector(config), seen, Tiling(config.tile_px, config.overlap_px), used(seen.shape) if used else None
+    )
     if (found.scores >= config.threshold).sum() > MAX_LESIONS:
         raise InputError(f"it shows over {MAX_LESIONS:,} lesions, which is the limit")
     return Found(found.boxes * np.tile(np.divide(image.shape[1::-1], seen.shape[1::-1]), 2), found.scores)
@@ -54,7 +60,10 @@ def numbered(lesions: Sequence[Lesion], taken: Sequence[Lesion] = ()) -> list[Le
 def find_in_photograph(image: np.ndarray, config: Config, mm_per_pixel: float | None = None) -> list[Lesion]:
     """Without a scale the photograph is used as it is, and nothing is measured in millimetres."""
     found = boxes_in(image, config, mm_per_pixel)
-    found, margin = found[found.scores >= config.threshold], BOX_MARGIN_PX * DETECTOR_MM_PER_PIXEL / (mm_per_pixel or DETECTOR_MM_PER_PIXEL)
+    found, margin = (
+        found[found.scores >= config.threshold],
+        BOX_MARGIN_PX * DETECTOR_MM_PER_PIXEL / (mm_per_pixel or DETECTOR_MM_PER_PIXEL),
+    )
     lesions = [Lesion("", "detector", score, 0, box) for box, score in zip(found.boxes.tolist(), found.scores.tolist())]
     return numbered([measure_in_photograph(lesion, image, mm_per_pixel, margin) for lesion in lesions])
 
@@ -64,7 +73,9 @@ def _diameters_mm(boxes: np.ndarray, mm_per_pixel: np.ndarray | float) -> np.nda
     return np.sqrt(sides_mm.clip(1.5).prod(1))
 
 
-def look_at(atlas: Atlas, mm_per_unit: float, points: np.ndarray, config: Config) -> list[list[tuple[np.ndarray, float, float]]]:
+def look_at(
+    atlas: Atlas, mm_per_unit: float, points: np.ndarray, config: Config
+) -> list[list[tuple[np.ndarray, float, float]]]:
     """Run the detector on the skin around each point, laid flat. Gives each one's (point, diameter_mm, score) finds."""
     step, across, finds = DETECTOR_MM_PER_PIXEL / mm_per_unit, config.tile_px // LOOK_PX, []
     for first in range(0, len(points), across**2):
@@ -78,7 +89,9 @@ def look_at(atlas: Atlas, mm_per_unit: float, points: np.ndarray, config: Config
             offsets = centres(found.boxes) - corner - LOOK_PX / 2
             inside = np.abs(offsets).max(1) < LOOK_PX / 2 - 4
             spots = atlas.surface.closest(point + step * offsets[inside] @ frame[:2]).points
-            finds.append(list(zip(spots, _diameters_mm(found.boxes[inside], DETECTOR_MM_PER_PIXEL), found.scores[inside])))
+            finds.append(
+                list(zip(spots, _diameters_mm(found.boxes[inside], DETECTOR_MM_PER_PIXEL), found.scores[inside]))
+            )
     return finds
 
 
@@ -98,7 +111,9 @@ def find_on_scan(atlas: Atlas, mm_per_unit: float, config: Config) -> list[Lesio
     """Lesions by falling score. A box that a seam cuts is judged again on skin laid flat, where it is whole."""
     sure, cut = [], []
     for index, sheet in enumerate(atlas.sheets):
-        found = boxes_in(sheet.image, config, atlas.usual_texel(sheet) * mm_per_unit, None if config.paper else sheet.used)
+        found = boxes_in(
+            sheet.image, config, atlas.usual_texel(sheet) * mm_per_unit, None if config.paper else sheet.used
+        )
         found = found[found.scores >= (config.threshold if config.paper else min(WORTH_A_LOOK, config.threshold))]
         hits = atlas.to_surface(sheet, centres(found.boxes))
         points = atlas.nearest_vertices(sheet, centres(found.boxes)) if config.paper else hits.points
@@ -107,17 +122,27 @@ def find_on_scan(atlas: Atlas, mm_per_unit: float, config: Config) -> list[Lesio
         # A box is whole if its corners are on a chart, and as near each other on the body as in the image.
         corners = atlas.to_surface(sheet, found.boxes[:, [0, 1, 2, 1, 0, 3, 2, 3]].reshape(-1, 2))
         apart = np.linalg.norm(corners.points.reshape(-1, 4, 3) - hits.points[:, None], axis=2).max(1, initial=0)
-        whole = (corners.distances.reshape(-1, 4).max(1, initial=0) < 0.5) & (apart < 1.5 * texels * sizes(found.boxes).max(1))
+        whole = (corners.distances.reshape(-1, 4).max(1, initial=0) < 0.5) & (
+            apart < 1.5 * texels * sizes(found.boxes).max(1)
+        )
         for k in np.flatnonzero(hits.distances <= sizes(found.boxes).min(1) / 2):
             lesion = Lesion("", "detector", float(found.scores[k]), index, found.boxes[k].tolist(), points[k].tolist())
             if not whole[k] and not config.paper:
                 cut.append((lesion, diameters[k]))
             elif found.scores[k] >= config.threshold:
                 sure.append((lesion, diameters[k]))
-    for (lesion, guess), finds in zip(cut, look_at(atlas, mm_per_unit, np.array([lesion.point for lesion, _ in cut]), config)):
+    for (lesion, guess), finds in zip(
+        cut, look_at(atlas, mm_per_unit, np.array([lesion.point for lesion, _ in cut]), config)
+    ):
         for point, diameter, score in finds:
-            if score >= config.threshold and np.linalg.norm(point - lesion.point) * mm_per_unit < max(diameter, guess) / 2 + 1:
+            if (
+                score >= config.threshold
+                and np.linalg.norm(point - lesion.point) * mm_per_unit < max(diameter, guess) / 2 + 1
+            ):
                 sure.append((replace(lesion, point=point.tolist(), score=float(score)), diameter))
     sure.sort(key=lambda entry: -(entry[0].score or 0))
-    lesions = [measure_on_scan(lesion, atlas, mm_per_unit, size, recentre=not config.paper) for lesion, size in progress(sure, "measuring")]
+    lesions = [
+        measure_on_scan(lesion, atlas, mm_per_unit, size, recentre=not config.paper)
+        for lesion, size in progress(sure, "measuring")
+    ]
     return numbered(lesions if config.paper else distinct(lesions, mm_per_unit))

@@ -42,7 +42,13 @@ def read_points(path: Path) -> tuple[list[Lesion], Table]:
     if (wrong := (diameters <= 0) | (diameters > 500)).any():
         raise table.error(int(wrong.argmax()), "diameter_mm is not a lesion's size")
     return [
-        Lesion(name, "table", None if np.isnan(score) else score, point=point, measures={} if np.isnan(size) else {"diameter_mm": size})
+        Lesion(
+            name,
+            "table",
+            None if np.isnan(score) else score,
+            point=point,
+            measures={} if np.isnan(size) else {"diameter_mm": size},
+        )
         for name, point, size, score in zip(ids, points.tolist(), diameters.tolist(), scores.tolist())
     ], table
 
@@ -70,7 +76,9 @@ def read_boxes(path: Path, names: Sequence[set[str]]) -> list[Lesion]:
     entries, lesions = read_annotations(path), []
     for entry in entries:
         stem = PureWindowsPath(entry.name).stem.casefold()
-        index = 0 if len(entries) == len(names) == 1 else next((k for k, known in enumerate(names) if stem in known), None)
+        index = (
+            0 if len(entries) == len(names) == 1 else next((k for k, known in enumerate(names) if stem in known), None)
+        )
         if index is not None:
             lesions += [Lesion(label, "table", None, index, box) for box, label in zip(entry.boxes.tolist(), entry.ids)]
         elif len(entry.boxes) and len(names) > 1:

@@ -8,7 +8,7 @@ from scipy import ndimage
 from scipy.spatial.distance import pdist
 
 BLACK = 8  # below this on every channel, a pixel has no texture
-EDGE_LEVEL = 0.36  # of the lesion's darkening; set against the masks of the validation photographs
+EDGE_LEVEL = 0.5  # of the lesion's darkening, which puts the edge in the same place however blurred it is
 FAINTEST = 0.025
 
 
@@ -48,7 +48,13 @@ def guess_radius(patch: np.ndarray) -> float:
     """The size at which the middle is darkest against its surroundings."""
     grey, distance = patch.mean(2), np.linalg.norm(_offsets(len(patch)), axis=2)
     radii = np.geomspace(2, len(patch) / 3.5, 12)
-    return float(radii[np.argmax([np.median(grey[(distance > r) & (distance < 1.6 * r)]) - grey[distance < r].mean() for r in radii])])
+    return float(
+        radii[
+            np.argmax(
+                [np.median(grey[(distance > r) & (distance < 1.6 * r)]) - grey[distance < r].mean() for r in radii]
+            )
+        ]
+    )
 
 
 def _skin_around(image: np.ndarray, offsets: np.ndarray, ring: np.ndarray) -> np.ndarray:
@@ -56,7 +62,11 @@ def _skin_around(image: np.ndarray, offsets: np.ndarray, ring: np.ndarray) -> np
     colour, grey = np.median(image[ring], 0) + 1e-3, image[ring].mean(1)
     design, keep = np.c_[np.ones(len(grey)), offsets[ring]], np.abs(grey / colour.mean() - 1) <= 0.25
     for _ in range(2):
-        slope = np.linalg.lstsq(design[keep], grey[keep] / colour.mean(), rcond=None)[0] if keep.sum() > 9 else np.r_[1.0, 0, 0]
+        slope = (
+            np.linalg.lstsq(design[keep], grey[keep] / colour.mean(), rcond=None)[0]
+            if keep.sum() > 9
+            else np.r_[1.0, 0, 0]
+        )
         misses = np.abs(design @ slope - grey / colour.mean())
         keep = misses <= 3 * np.median(misses)
     return (slope[0] + offsets @ slope[1:]).clip(0.3)[..., None] * colour
@@ -90,7 +100,9 @@ def shape_measures(outline: Outline) -> dict[str, float]:
     """`longest` is in pixels. Irregularity is 1 for a disc; asymmetry is 0 for a shape with two mirror axes."""
     zoom = 4
     smooth = cv2.GaussianBlur(np.pad(outline.mask.astype("f4"), 3), (0, 0), 0.9)
-    fine = (cv2.resize(smooth, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC) >= 0.5 * smooth.max()).astype(np.uint8)
+    fine = (cv2.resize(smooth, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC) >= 0.5 * smooth.max()).astype(
+        np.uint8
+    )
     contour = max(cv2.findContours(fine, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0], key=len)[:, 0]
     border = ndimage.gaussian_filter1d(contour.astype(float), 2, 0, mode="wrap")
     perimeter = np.linalg.norm(border - np.roll(border, 1, 0), axis=1).sum()

@@ -24,7 +24,12 @@ def _resembles(found: Lesion, sought: Lesion) -> bool:
 
 
 def second_look(
-    atlas: Atlas, mm_per_unit: float, points: np.ndarray, sought: Sequence[Lesion], known: Sequence[Lesion], config: Config
+    atlas: Atlas,
+    mm_per_unit: float,
+    points: np.ndarray,
+    sought: Sequence[Lesion],
+    known: Sequence[Lesion],
+    config: Config,
 ) -> list[Lesion]:
     """Lesions near `points` that are not yet `known`, too faint to count alone but like the ones `sought`."""
     points, found = atlas.surface.closest(points).points, list[Lesion]()

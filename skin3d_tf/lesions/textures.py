@@ -44,9 +44,9 @@ def _looks_flipped(scan: Scan, faces: np.ndarray, uv: np.ndarray, image: np.ndar
     def mismatch(image: np.ndarray) -> float:
         first, second = (sample(image, 512 * inward[side]).astype(float) for side in seams.T)
         inside = sample(image, 512 * uv[:: 1 + len(uv) // 5000].mean(1))
-        return float(np.abs(first - second).mean() + 50 * (inside.max(1) < 8).mean())
+        return float(np.median(np.abs(first - second).mean(1)) + 50 * (inside.max(1) < 8).mean())
 
-    return mismatch(np.ascontiguousarray(small[::-1])) < 0.7 * mismatch(small)
+    return mismatch(np.ascontiguousarray(small[::-1])) < 0.75 * mismatch(small)
 
 
 def load_sheets(scan: Scan, texture: Path | None = None, flip_v: bool | None = None) -> list[Sheet]:

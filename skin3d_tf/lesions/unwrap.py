@@ -13,7 +13,7 @@ from tf_meshcnn.mesh.core import Mesh, components, unit
 from tf_meshcnn.mesh.surface import open3d
 
 GAP_PX, ROWS_AT_ONCE = 4, 256
-TILE_PX = 900  # charts are cut on a grid of this size, so that they pack well
+TILE_PX = 400  # charts are cut on a grid of this size, so that they pack well
 
 
 def unwrap(mesh: Mesh, texel: float) -> tuple[np.ndarray, tuple[int, int]]:
@@ -57,7 +57,9 @@ def _texels(corners: np.ndarray, shape: tuple[int, int]) -> Iterator[tuple[slice
         yield slice(top, top + len(rays)), covered, hits["primitive_ids"].numpy()[covered], np.c_[1 - uv.sum(1), uv]
 
 
-def bake(corners: np.ndarray, shape: tuple[int, int], shade: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
+def bake(
+    corners: np.ndarray, shape: tuple[int, int], shade: Callable[[np.ndarray, np.ndarray], np.ndarray]
+) -> np.ndarray:
     """An image whose texels are `shade(faces, weights)`, from 0 to 255, bleeding a little beyond each chart."""
     image, filled = np.zeros((*shape, 3), np.uint8), np.zeros(shape, bool)
     for rows, covered, faces, weights in _texels(corners, shape):
@@ -68,4 +70,6 @@ def bake(corners: np.ndarray, shape: tuple[int, int], shade: Callable[[np.ndarra
 def sheet_from_colours(mesh: Mesh, colours: np.ndarray, texel: float) -> Sheet:
     """colours: (n, 3) from 0 to 1."""
     (corners, shape), levels = unwrap(mesh, texel), (255 * colours).astype("f4")
-    return Sheet(bake(corners, shape, lambda *where: mesh.interpolate(levels, *where)), np.arange(len(corners)), corners)
+    return Sheet(
+        bake(corners, shape, lambda *where: mesh.interpolate(levels, *where)), np.arange(len(corners)), corners
+    )

@@ -26,7 +26,7 @@ def navel(rng: Random, image: np.ndarray, u: np.ndarray, v: np.ndarray) -> np.nd
 
 
 def nose(rng: Random, image: np.ndarray, u: np.ndarray, v: np.ndarray) -> np.ndarray:
-    apart, wide, tall, depth = rng.uniform([7, 3, 1.5, 0.12], [12, 6.5, 4.5, 0.7])
+    apart, wide, tall, depth = rng.uniform([7, 3, 1.5, 0.12], [12, 6.5, 4.5, 0.9])
     side = np.abs(u) - apart
     image = tint(image, rng.uniform(0.7, 0.95) ** SHADOW, blot(u, v, 2.4 * apart, 9, 1.2))
     wing = blot(side, v + 4, 10, 9, 0.3) - blot(side + 1, v + 4.5, 9, 8.5, 0.3)
@@ -37,7 +37,9 @@ def nose(rng: Random, image: np.ndarray, u: np.ndarray, v: np.ndarray) -> np.nda
 def lips(rng: Random, image: np.ndarray, u: np.ndarray, v: np.ndarray) -> np.ndarray:
     wide, tall = rng.uniform([20, 5], [29, 11])
     v = v + rng.normal(0, 0.004) * u * u
-    image = tint(image, rng.uniform(0.55, 0.85) ** np.array([0.4, 1, 0.85]), blot(u, v * (1 + (u / wide) ** 2), wide, tall))
+    image = tint(
+        image, rng.uniform(0.55, 0.85) ** np.array([0.4, 1, 0.85]), blot(u, v * (1 + (u / wide) ** 2), wide, tall)
+    )
     image = tint(image, rng.uniform(0.25, 0.7) ** SHADOW, blot(u, v, 1.1 * wide, rng.uniform(0.6, 1.6), 0.8))
     return tint(image, rng.uniform(0.5, 1) ** SHADOW, blot(np.abs(u) - wide, v, 3, 2, 1.2))
 
@@ -46,15 +48,18 @@ def eye(rng: Random, image: np.ndarray, u: np.ndarray, v: np.ndarray) -> np.ndar
     wide, tall, hair = rng.uniform(12, 16), rng.uniform(3, 6), hair_colour(rng)
     arch = v - 0.02 * u * u
     image = tint(image, rng.uniform(0.7, 0.95) ** SHADOW, blot(u, v, 22, 14, 1.2))
-    image = tint(image, 0.7**SHADOW, blot(u, arch + tall + 3.5, wide, 0.7, 1))
-    if rng.random() < 0.6:
+    image = tint(image, rng.uniform(0.65, 0.95) ** SHADOW, blot(u, arch + tall + 3.5, wide, 0.7, 1))
+    if rng.random() < 0.45:
         opening = blot(u, v * (1 + (u / wide) ** 2), wide, tall)
         image = mix(image, rng.uniform(0.4, 0.85), opening)
         image = mix(image, hair if rng.random() < 0.7 else [0.25, 0.33, 0.38], opening * blot(u, v, 5.8, 5.8))
         image = mix(image, 0.04, blot(u, v, 2, 2, 0.4))
     ragged = np.clip(0.75 + 0.3 * noise(rng, len(image), 1.5), 0, 1)
-    image = mix(image, hair, blot(u, arch + tall, wide, rng.uniform(0.6, 2), 0.8) * ragged * rng.uniform(0.3, 1))
-    image = tint(image, [0.85, 0.65, 0.65], blot(u - wide, v, 2.5, 1.8, 1))
+    image = mix(image, hair, blot(u, arch + tall, wide, rng.uniform(0.6, 2), 0.8) * ragged * rng.uniform(0.05, 1))
+    corner = blot(
+        u - wide - rng.uniform(-1, 5), v - rng.uniform(-3, 3), *rng.uniform(1.8, 6.5, 2), rng.uniform(0.8, 1.6)
+    )
+    image = tint(image, rng.uniform(0.62, 0.92) ** np.array([rng.uniform(0.2, 0.7), 1, 1]), corner)
     return mix(image, hair, blot(u, v - 0.008 * u * u + rng.uniform(15, 22), 24, rng.uniform(2, 5), 0.7) * ragged)
 
 
@@ -69,12 +74,21 @@ def ear(rng: Random, image: np.ndarray, u: np.ndarray, v: np.ndarray) -> np.ndar
     return tint(image, rng.uniform(0.15, 0.6) ** SHADOW, blot(u - 3, v - 2, 4, 6, 1))
 
 
-PARTS = ((nipple, 24), (nipple, 24), (navel, 22), (navel, 22), (nose, 26), (lips, 32), (eye, 30), (face, 65), (ear, 33))
+PARTS = (
+    (nipple, 24),
+    (nipple, 24),
+    (navel, 22),
+    (navel, 22),
+    (nose, 26),
+    (lips, 32),
+    (ear, 33),
+    *[(eye, 30), (face, 65)] * 2,
+)
 
 
 def add_anatomy(rng: Random, image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Draw one part. Also returns the mask of where no lesion should be put."""
     (part, radius_mm), size = PARTS[rng.integers(len(PARTS))], len(image)
-    mm_per_pixel = log_uniform(rng, 0.33, 0.75)
+    mm_per_pixel = log_uniform(rng, 0.33, 1.1)
     u, v = (mm_per_pixel * axis + 0.5 * noise(rng, size, 18) for axis in axes(rng, size))
     return part(rng, image, u, v), np.hypot(u, v) < radius_mm

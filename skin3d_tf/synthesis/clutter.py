@@ -25,7 +25,9 @@ def cloth(rng: Random, size: int) -> np.ndarray:
     if pattern == 0:
         image = mix(image, _dye(rng), np.sin(u / pitch) > rng.uniform(-0.5, 0.8))
     elif pattern == 1:
-        image = mix(image, _dye(rng), blur((np.sin(u / pitch) + np.sin(v / pitch) > rng.uniform(1, 1.8)).astype("f4"), 0.7))
+        image = mix(
+            image, _dye(rng), blur((np.sin(u / pitch) + np.sin(v / pitch) > rng.uniform(1, 1.8)).astype("f4"), 0.7)
+        )
     elif pattern == 2:
         image = mix(image, _dye(rng), (3 * (noise(rng, size, 2 * pitch) - rng.uniform(0.3, 1.5))).clip(0, 1))
     elif pattern in (3, 4):
@@ -40,7 +42,9 @@ def scalp(rng: Random, size: int) -> np.ndarray:
     sway = log_uniform(rng, 2, 20)
     u, v = (axis * 0.9 + size + sway * noise(rng, size, 60) for axis in axes(rng, size, np.full(2, size / 2)))
     shine = np.exp(rng.uniform(0.1, 0.35) * cv2.remap(fibres, u, v, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT))
-    return (shine * np.exp(0.4 * noise(rng, size, 60)))[..., None] * (hair_colour(rng) * rng.uniform(0.7, 1.5)).astype("f4")
+    return (shine * np.exp(0.4 * noise(rng, size, 60)))[..., None] * (hair_colour(rng) * rng.uniform(0.7, 1.5)).astype(
+        "f4"
+    )
 
 
 def room(rng: Random, size: int, pictures: list[np.ndarray]) -> np.ndarray:

@@ -30,11 +30,15 @@ def axes(rng: Random, size: int, centre: np.ndarray | None = None) -> tuple[np.n
 
 def strands(rng: Random, size: int, count: int, length: float, curl: float, width: int = 1) -> np.ndarray:
     """Coverage by curved lines that share a rough direction."""
-    heading = rng.uniform(0, 7) + rng.normal(0, rng.choice([0.3, 3]), (count, 1)) + rng.normal(0, curl, (count, 8)).cumsum(1)
+    heading = (
+        rng.uniform(0, 7) + rng.normal(0, rng.choice([0.3, 3]), (count, 1)) + rng.normal(0, curl, (count, 8)).cumsum(1)
+    )
     steps = np.stack([np.cos(heading), np.sin(heading)], 2) * rng.uniform(0.5, 1.5, (count, 1, 1)) * length / 8
     lines = rng.uniform(-length / 2, size + length / 2, (count, 1, 2)) + steps.cumsum(1)
     canvas = np.zeros((size, size), np.uint8)
-    cv2.polylines(canvas, list((8 * lines).astype(np.int32)), False, 255, width, rng.choice([cv2.LINE_8, cv2.LINE_AA]), 3)
+    cv2.polylines(
+        canvas, list((8 * lines).astype(np.int32)), False, 255, width, rng.choice([cv2.LINE_8, cv2.LINE_AA]), 3
+    )
     return canvas.astype("f4") / 255
 
 

@@ -29,7 +29,9 @@ def _add_lesions(rng: Random, image: np.ndarray, taken: np.ndarray, photos: Phot
     """Draw lesions where `taken` allows, and return each one's pixels as (k, 2) rows and columns."""
     lesions = []
     for _ in range(rng.choice([0, 3, 10, 18, 28], p=[0.05, 0.15, 0.25, 0.35, 0.2])):
-        diameter = float(np.clip(rng.lognormal(np.log(8.5), 0.45) if rng.random() < 0.96 else rng.uniform(20, 56), 3.5, 56))
+        diameter = float(
+            np.clip(rng.lognormal(np.log(8.5), 0.45) if rng.random() < 0.96 else rng.uniform(20, 56), 3.5, 56)
+        )
         side = int(2.6 * diameter) + 4
         stamp = photos.stamps[rng.integers(len(photos.stamps))] if rng.random() < 0.88 else drawn_stamp(rng)
         gain, mask = stamp.placed(rng, diameter, side)

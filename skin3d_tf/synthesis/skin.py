@@ -32,7 +32,9 @@ def quilt(rng: Random, textures: list[np.ndarray], size: int) -> np.ndarray:
 def bare_skin(rng: Random, size: int, tone: np.ndarray, textures: list[np.ndarray]) -> np.ndarray:
     """Mottling, redness, pores and faint freckles."""
     rough = log_uniform(rng, 0.003, 0.022)
-    light = 1 + rough * (noise(rng, size, rng.uniform(1.2, 3)) + 0.6 * noise(rng, size, 7)) + 0.02 * noise(rng, size, 40)
+    light = (
+        1 + rough * (noise(rng, size, rng.uniform(1.2, 3)) + 0.6 * noise(rng, size, 7)) + 0.02 * noise(rng, size, 40)
+    )
     image = light[..., None] * tone.astype("f4")
     image = tint(image, [1.005, 0.975, 0.975], rng.uniform(0, 1) * noise(rng, size, log_uniform(rng, 8, 60)))
     if textures and rng.random() < 0.65:
@@ -40,8 +42,9 @@ def bare_skin(rng: Random, size: int, tone: np.ndarray, textures: list[np.ndarra
     if rng.random() < 0.4:
         freckles = dots(rng, size, int(size**2 * log_uniform(rng, 3e-4, 6e-3)), rng.uniform(0.6, 1.3))
         image = tint(image, [0.93, 0.89, 0.86], rng.uniform(0.4, 1) * freckles)
-    if rng.random() < 0.15:
-        image = tint(image, [1.0, 0.9, 0.92], dots(rng, size, size**2 // 8000 + 1, rng.uniform(2.5, 7)))
+    if rng.random() < 0.35:  # flushed spots, which are red rather than dark
+        flush = dots(rng, size, size**2 // 5000 + 1, log_uniform(rng, 1.5, 7))
+        image = tint(image, [rng.uniform(0.97, 1.01), *rng.uniform(0.88, 0.92, 2)], flush)
     return image
 
 
@@ -52,11 +55,12 @@ def hair_colour(rng: Random) -> np.ndarray:
 def add_hair(rng: Random, image: np.ndarray) -> np.ndarray:
     """Body hair or stubble, in patches."""
     size = len(image)
-    if rng.random() < 0.75:
+    if rng.random() < 0.6:
         count = int(size**2 * log_uniform(rng, 3e-4, 1.2e-2))
         cover = strands(rng, size, count, log_uniform(rng, 12, 60), rng.uniform(0.1, 0.55)) * rng.uniform(0.15, 0.7)
     else:
-        cover = dots(rng, size, int(size**2 * log_uniform(rng, 0.01, 0.08)), 0.6) * rng.uniform(0.2, 0.7)
+        cover = dots(rng, size, int(size**2 * log_uniform(rng, 0.01, 0.08)), 0.6) * rng.uniform(0.15, 0.6)
+        cover *= (1 + rng.uniform(0, 0.6) * noise(rng, size, rng.uniform(3, 8))).clip(0)
     return mix(image, hair_colour(rng), cover * np.clip(0.8 + 0.5 * noise(rng, size, 90), 0, 1))
 
 
@@ -80,7 +84,9 @@ def add_light(rng: Random, image: np.ndarray) -> np.ndarray:
     image = image * np.exp(rng.uniform(0.02, 0.16) * noise(rng, size, log_uniform(rng, 70, 250)))[..., None]
     if rng.random() < 0.25:
         edge = axes(rng, size)[0] + 15 * noise(rng, size, 70)
-        image = tint(image, rng.uniform(0.45, 0.85) ** np.array([0.85, 1, 1.1]), (edge / log_uniform(rng, 2, 40)).clip(0, 1))
+        image = tint(
+            image, rng.uniform(0.45, 0.85) ** np.array([0.85, 1, 1.1]), (edge / log_uniform(rng, 2, 40)).clip(0, 1)
+        )
     if rng.random() < 0.15:
         image = mix(image, 1.0, 0.2 * (noise(rng, size, 60) - 0.5).clip(0, 1) * (1 + 0.4 * noise(rng, size, 1.5)))
     return image

@@ -25,7 +25,9 @@ def assign(candidates: np.ndarray, gains: np.ndarray, count: int) -> np.ndarray:
     # Whole numbers, because the solver can cycle on rounding errors. Each lesion has a dummy column of its own.
     costs = np.rint(np.r_[top - gains[rows, columns], np.full(len(own), top)] / top * 1e9) + 1
     ends = np.r_[rows, own].astype(np.int32), np.r_[candidates[rows, columns], count + own].astype(np.int32)
-    partners = min_weight_full_bipartite_matching(sparse.csr_matrix((costs, ends), shape=(len(own), count + len(own))))[1]
+    partners = min_weight_full_bipartite_matching(sparse.csr_matrix((costs, ends), shape=(len(own), count + len(own))))[
+        1
+    ]
     return np.where(partners < count, partners, DUMMY).astype(int)
 
 

@@ -17,14 +17,25 @@ NEIGHBOURS = 16
 SCALES_M = ((0.005, 0.20), (0.006, 0.08), (0.004, 0.03), (0.0035, 0.012))
 USUAL_STRAIN, LOOSENESS = 0.05, (0.6, 1.9)
 JITTER_M = 0.001
-TWIST_RADIANS = {"shoulder": 0.15, "arm": 0.25, "elbow": 0.25, "forearm": 0.3, "wrist": 0.25, "fingers": 0.25, "hip": 0.08}
+TWIST_RADIANS = {
+    "shoulder": 0.15,
+    "arm": 0.25,
+    "elbow": 0.25,
+    "forearm": 0.3,
+    "wrist": 0.25,
+    "fingers": 0.25,
+    "hip": 0.08,
+}
 TWIST_RADIANS |= {"thigh": 0.1, "knee": 0.12, "ankle": 0.1}
 
 
 def looseness(first: Mesh, second: Mesh) -> np.ndarray:
     """Per template vertex, a factor on the expected disagreement. Fits err where the pose has stretched the skin."""
     start, end = first.adjacency.nonzero()
-    a, b = (np.linalg.norm(fit.vertices[start] - fit.vertices[end], axis=1) / np.sqrt(fit.areas.sum()) for fit in (first, second))
+    a, b = (
+        np.linalg.norm(fit.vertices[start] - fit.vertices[end], axis=1) / np.sqrt(fit.areas.sum())
+        for fit in (first, second)
+    )
     strain = np.bincount(start, np.abs(a - b)) / np.bincount(start, (a + b) / 2)
     for _ in range(12):
         strain = (strain + first.adjacency @ strain / np.bincount(start)) / 2
@@ -44,7 +55,9 @@ class Drift:
 
         starts, ends = model.bones.transpose(1, 0, 2)
         sizes = places.of(model.skin.weights) * [TWIST_RADIANS.get(joint.name, 0.0) for joint, _ in JOINTS]
-        twists = self.axes @ (np.cross(unit(ends - starts), points[:, None] - starts) * sizes[..., None]).transpose(0, 2, 1)
+        twists = self.axes @ (np.cross(unit(ends - starts), points[:, None] - starts) * sizes[..., None]).transpose(
+            0, 2, 1
+        )
         squares = ((keys[self.near][:, :, None] - keys[self.near][:, None]) ** 2).sum(3)
         smooth = sum(size**2 * np.exp(-squares / (2 * reach**2)) for size, reach in SCALES_M)
         axes, twists = self.axes[self.near].reshape(count, -1, 3), twists[self.near].reshape(count, -1, len(JOINTS))

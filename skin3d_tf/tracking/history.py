@@ -69,6 +69,9 @@ def statuses(found: np.ndarray, shown: np.ndarray) -> list[str | None]:
     vanished, so a visit that missed it counts as not having seen it.
     """
     first, last = np.flatnonzero(found)[[0, -1]]
-    names: list[str | None] = ["matched" if hit else "vanished" if seen and k > last else "unseen" for k, (hit, seen) in enumerate(zip(found, shown))]
+    names: list[str | None] = [
+        "matched" if hit else "vanished" if seen and k > last else "unseen"
+        for k, (hit, seen) in enumerate(zip(found, shown))
+    ]
     names[: first + 1] = [*[None] * first, "new" if shown[:first].any() else "baseline"]
     return names

@@ -40,7 +40,9 @@ def _offsets(earlier: Places, later: Places, candidates: np.ndarray, axes: np.nd
     rest, chords = body_model().skin.rest, later.rest[candidates] - earlier.rest[:, None]
     slack = [np.linalg.norm(places.rest - rest[places.vertices], axis=1) for places in (earlier, later)]
     around = template_geodesics().between(earlier.vertices, later.vertices[candidates], REACH_M)
-    lengths = np.maximum(np.linalg.norm(chords, axis=2), np.minimum(around, 1) - slack[0][:, None] - slack[1][candidates])
+    lengths = np.maximum(
+        np.linalg.norm(chords, axis=2), np.minimum(around, 1) - slack[0][:, None] - slack[1][candidates]
+    )
     return unit(chords @ axes.transpose(0, 2, 1) + 1e-12) * lengths[..., None]
 
 

@@ -36,7 +36,9 @@ class Costs:
     def loss(self, matching: np.ndarray) -> float:
         """Equation 8. Every lesion of either scan without a partner pays the dummy node's cost."""
         own, matched = np.arange(len(matching)), matching != DUMMY
-        unary = self.unary[own, matching][matched].sum() + self.unary_dummy * (sum(self.unary.shape) - 2 * matched.sum())
+        unary = self.unary[own, matching][matched].sum() + self.unary_dummy * (
+            sum(self.unary.shape) - 2 * matched.sum()
+        )
         return float(self.alpha * unary + (1 - self.alpha) * self.binary(own, matching, own, matching).sum())
 
 

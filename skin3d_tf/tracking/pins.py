@@ -24,13 +24,17 @@ class Pin:
 def read_pins(path: Path, scans: int) -> list[Pin]:
     """`earlier_scan` may be left out where it is the scan before."""
     table, pins = read_table(path, ("scan", "id", "earlier_id")), {}
-    for index, (row, scan, earlier) in enumerate(zip(table.rows, table.numbers("scan"), table.numbers("earlier_scan", optional=True))):
+    for index, (row, scan, earlier) in enumerate(
+        zip(table.rows, table.numbers("scan"), table.numbers("earlier_scan", optional=True))
+    ):
         earlier = earlier if row.get("earlier_scan") else scan - 1
         if scan not in range(1, scans) or earlier not in range(int(scan)):
             raise table.error(index, f"scans count from 0 to {scans - 1}, and earlier_scan must come before scan")
         if (scan, row["id"]) in pins:
             raise table.error(index, f"'{row['id']}' is pinned twice")
-        pins[scan, row["id"]] = Pin(int(scan), row["id"], int(earlier) if row["earlier_id"] else None, row["earlier_id"])
+        pins[scan, row["id"]] = Pin(
+            int(scan), row["id"], int(earlier) if row["earlier_id"] else None, row["earlier_id"]
+        )
     return list(pins.values())
 
 

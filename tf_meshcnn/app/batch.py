@@ -49,7 +49,11 @@ def run_batch(files: Sequence[Path], out: Path, job: Callable[[Path, Path], str]
             return Outcome(path, error=describe(error, path))
 
     names = result_names(files, [INDEX])
-    if workers == 1 or len(files) == 1 or any(path.is_file() and path.stat().st_size > SIDE_BY_SIDE_BYTES for path in files):
+    if (
+        workers == 1
+        or len(files) == 1
+        or any(path.is_file() and path.stat().st_size > SIDE_BY_SIDE_BYTES for path in files)
+    ):
         outcomes = list(progress(map(attempt, files, names), "scans", total=len(files)))
     else:
         with ThreadPoolExecutor(workers) as pool:

@@ -36,7 +36,7 @@ def default_strategy() -> Any:
     return tf.distribute.MirroredStrategy() if several else tf.distribute.get_strategy()
 
 
-def _step_function(task: Task, strategy: Any) -> Callable[[Any], Any]:
+def step_function(task: Task, strategy: Any) -> Callable[[Any], Any]:
     variables, share = task.model.trainable_variables, 1 / (task.accumulate * strategy.num_replicas_in_sync)
 
     def gradients(batch: Any) -> list[Any]:
@@ -120,7 +120,7 @@ def fit(
         history = [row for row in read_history(out) if row["step"] <= start]
         # The distributed iterator also prefetches to each GPU.
         batches = iter(strategy.distribute_datasets_from_function(lambda c: task.batches(start + c.input_pipeline_id)))
-        train_step, losses = _step_function(task, strategy), []
+        train_step, losses = step_function(task, strategy), []
         bar = progress(range(start + 1, steps + 1), "training", initial=start, total=steps, unit="step")
         for step in bar:
             losses.append(float(train_step(batches)))

@@ -40,7 +40,11 @@ def packed(array: np.ndarray, dtype: str) -> str:
 
 def packed_mesh(mesh: Mesh, colours: np.ndarray) -> dict[str, str]:
     """For `surface` in viewer.js. colours: (n, 3) from 0 to 255."""
-    return {"vertices": packed(mesh.vertices.T, "<f4"), "faces": packed(mesh.faces.T, "<u4"), "colours": packed(colours, "u1")}
+    return {
+        "vertices": packed(mesh.vertices.T, "<f4"),
+        "faces": packed(mesh.faces.T, "<u4"),
+        "colours": packed(colours, "u1"),
+    }
 
 
 def _seal(page: bytes) -> bytes:

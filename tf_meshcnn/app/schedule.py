@@ -2,7 +2,6 @@
 
 from typing import Any
 
-
 from tf_meshcnn.app.runtime import tf, tf_keras
 
 

@@ -25,7 +25,9 @@ def minimum_cut(gain: np.ndarray, pairs: np.ndarray, forward: np.ndarray, backwa
     return chosen[:count]
 
 
-def expand(labels: np.ndarray, label: int, nodes: np.ndarray, gain: np.ndarray, pairs: np.ndarray, costs: np.ndarray) -> np.ndarray:
+def expand(
+    labels: np.ndarray, label: int, nodes: np.ndarray, gain: np.ndarray, pairs: np.ndarray, costs: np.ndarray
+) -> np.ndarray:
     """One α-expansion: which of `nodes` should take `label`, where a pair with different labels pays its cost."""
     place = np.full(len(labels), -1)
     place[nodes] = np.arange(len(nodes))
@@ -36,6 +38,8 @@ def expand(labels: np.ndarray, label: int, nodes: np.ndarray, gain: np.ndarray, 
     for own, other in ((0, 1), (1, 0)):
         edge = ~inner & (ends[:, own] >= 0)
         saving = now[edge] - costs[edge] * (labels[pairs[edge, other]] != label)
-        gain += np.bincount(ends[edge, own], saving, len(nodes)) + np.bincount(ends[inner, own], now[inner] / 2, len(nodes))
+        gain += np.bincount(ends[edge, own], saving, len(nodes)) + np.bincount(
+            ends[inner, own], now[inner] / 2, len(nodes)
+        )
     across = costs[inner] - now[inner] / 2
     return nodes[minimum_cut(gain, ends[inner], across, across)]

@@ -39,3 +39,12 @@ def simplify(mesh: Mesh, max_vertices: int) -> Mesh:
     while len(small.vertices) > max_vertices:  # loose triangles have no edges to collapse
         small, cell = cluster(small, cell), cell * 1.2
     return Mesh(small.vertices / scale + origin, small.faces.astype(np.int64))
+
+
+def remeshed(mesh: Mesh, vertices: int) -> Mesh:
+    """The same surface with about `vertices` vertices, be that fewer or more."""
+    splits = max(0, int(np.ceil(np.log(vertices / len(mesh.vertices)) / np.log(4))))
+    mesh = simplify(mesh, round(1.02 * vertices / 4**splits))
+    for _ in range(splits):
+        mesh = mesh.subdivided()
+    return mesh

@@ -66,11 +66,15 @@ def renumbered(result: Segmentation, changes: Mapping[int, int]) -> Segmentation
     if len(set(kept)) < len(kept):
         raise InputError(f"two teeth would be number {np.bincount(kept).argmax()}; renumber the other too")
     teeth = tuple(
-        replace(tooth, number=changes[tooth.number], confidence=1.0, corrected=True) if tooth.number in changes else tooth
+        replace(tooth, number=changes[tooth.number], confidence=1.0, corrected=True)
+        if tooth.number in changes
+        else tooth
         for tooth in result.teeth
         if table[tooth.number]
     )
-    return replace(result, vertex_labels=table[result.vertex_labels], face_labels=table[result.face_labels], teeth=teeth)
+    return replace(
+        result, vertex_labels=table[result.vertex_labels], face_labels=table[result.face_labels], teeth=teeth
+    )
 
 
 def apply(result: Segmentation, stored: Corrections, changes: Mapping[int, int]) -> tuple[Segmentation, Corrections]:

@@ -51,7 +51,9 @@ def margin_curve(crown_mm: Mesh) -> np.ndarray:
     loops = [crown_mm.vertices[loop] for loop in _loops(crown_mm.rim)]
     if not loops:
         return np.empty((0, 3))
-    smooth = gaussian_filter1d(_resampled(max(loops, key=length), FINE_STEP_MM), SMOOTHING_MM / FINE_STEP_MM, 0, mode="wrap")
+    smooth = gaussian_filter1d(
+        _resampled(max(loops, key=length), FINE_STEP_MM), SMOOTHING_MM / FINE_STEP_MM, 0, mode="wrap"
+    )
     return _resampled(smooth, STEP_MM)
 
 

@@ -56,5 +56,7 @@ def arch_frame(mesh: Mesh, slots: np.ndarray) -> Frame:
     centres, targets = sums[:, :3] / np.maximum(sums[:, 3:], 1e-12), SLOT_CENTRES_MM[present]
     # A few teeth in a row leave the roll open; the way that their crowns face settles it.
     up_mm = 15 * unit(mesh.area_vectors[on_tooth].sum(0))
-    rotation = best_rotation(np.vstack([centres - centres.mean(0), up_mm]), np.vstack([targets - targets.mean(0), [0, 0, 15]]))
+    rotation = best_rotation(
+        np.vstack([centres - centres.mean(0), up_mm]), np.vstack([targets - targets.mean(0), [0, 0, 15]])
+    )
     return Frame(rotation, centres.mean(0) - targets.mean(0) @ rotation.T)

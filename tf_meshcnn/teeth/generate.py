@@ -6,7 +6,17 @@ from tf_meshcnn.mesh.core import Mesh, grid_faces, unit
 from tf_meshcnn.teeth import fdi
 
 # From the central incisor backwards, in millimetres: width, thickness, and height above the gum's crest.
-CROWNS_MM = np.array([[5.6, 6, 7.2], [6.1, 6.3, 7.2], [7.2, 7.5, 7.8], [7.4, 7.8, 6.4], [7.5, 8.4, 5.6], [11.4, 10.6, 5], [10.8, 10.2, 4.4]])
+CROWNS_MM = np.array(
+    [
+        [5.6, 6, 7.2],
+        [6.1, 6.3, 7.2],
+        [7.2, 7.5, 7.8],
+        [7.4, 7.8, 6.4],
+        [7.5, 8.4, 5.6],
+        [11.4, 10.6, 5],
+        [10.8, 10.2, 4.4],
+    ]
+)
 CUSPS = {4: [(0, 0.3, 1.4), (0, -0.5, 0.2)], 5: [(0, 0.42, 1.1), (0, -0.48, 0.7)]}
 CUSPS |= dict.fromkeys((6, 7), [(along, across, 1.1) for along in (-0.45, 0.45) for across in (-0.52, 0.48)])
 
@@ -35,7 +45,9 @@ def generate_arch(step_mm: float = 0.3, missing: tuple[int, ...] = ()) -> tuple[
     # Rays fan out from a line under the teeth. Each stops where it leaves the gum and the teeth for the last time.
     ridge = np.interp(np.abs(along), middles, CROWNS_MM[:, 1]) / 2 + 1.5
     papilla = np.cos(2 * np.pi * np.interp(np.abs(along), [-middles[0], *middles, 61], np.arange(-1, 8)))
-    field = (np.abs(across / (ridge - 0.12 * up.clip(max=0))) ** 2.3 + ((up + 4).clip(0) / (5.5 - 1.1 * papilla)) ** 2.3) ** 0.43
+    field = (
+        np.abs(across / (ridge - 0.12 * up.clip(max=0))) ** 2.3 + ((up + 4).clip(0) / (5.5 - 1.1 * papilla)) ** 2.3
+    ) ** 0.43
     field, owner = np.maximum(field, radii / 11), np.zeros(field.shape, np.int8)
     for number in set(fdi.NUMBERS["lower"][1:-1].tolist()) - set(missing):
         middle = middles[number % 10 - 1] * (1 if number > 40 else -1)
@@ -49,6 +61,8 @@ def generate_arch(step_mm: float = 0.3, missing: tuple[int, ...] = ()) -> tuple[
     heading = 1.3 * np.tanh(arc / 19)
     tangent = np.c_[np.cos(heading), -np.sin(heading), 0 * arc]
     line, outward = np.cumsum(tangent, 0) * step_mm, unit(np.cross([0, 0, 1], tangent))
-    points = line[:, None] + radius[..., None] * (np.sin(angle)[:, None] * outward[:, None] + np.outer(np.cos(angle), [0, 0, 1]))
+    points = line[:, None] + radius[..., None] * (
+        np.sin(angle)[:, None] * outward[:, None] + np.outer(np.cos(angle), [0, 0, 1])
+    )
     mesh = Mesh((points - line.mean(0)).reshape(-1, 3), grid_faces(*radius.shape)[:, ::-1])
     return mesh, fdi.by_majority(mesh.faces, np.take_along_axis(owner, last, 2).ravel().astype(int))

@@ -57,7 +57,9 @@ def read_labelled(path: Path) -> LabelledArch:
     scan = read_scan(path)
     mesh, face_labels, vertex_labels = scan.mesh, scan.face_labels, scan.vertex_labels
     # One patient's jaws differ by a word in the name, or have only that word and share a folder.
-    patient = re.sub(rf"(?i)[-_ ]*({'|'.join(JAW_WORDS.values())})(jaw)?", "", path.stem).strip("-_ ") or path.parent.name
+    patient = (
+        re.sub(rf"(?i)[-_ ]*({'|'.join(JAW_WORDS.values())})(jaw)?", "", path.stem).strip("-_ ") or path.parent.name
+    )
     for notes in (path.with_suffix(suffix) for suffix in (".json", ".JSON")):
         if notes.is_file():
             with parsing(notes, "Teeth3DS label file"):

@@ -7,7 +7,7 @@ from tf_meshcnn.mesh import cuts
 from tf_meshcnn.mesh.core import Mesh, components
 
 # Chosen on the validation arches.
-BOUNDARY_COST = 0.5  # nats x mm² for each millimetre of boundary on a flat surface
+BOUNDARY_COST = 1.5  # nats x mm² for each millimetre of boundary on a flat surface
 CREASE_RADIANS = 0.25  # a fold of this angle halves the cost, where faces are half a millimetre apart
 CLOSE_CALL_NATS = 5.0
 LOOSE_PIECE_MM2 = 3.0
@@ -49,7 +49,9 @@ def without_islands(mesh: Mesh, labels: np.ndarray) -> np.ndarray:
         largest = np.full(labels.max() + 1, -1)
         largest[owner[order]] = order
         border = np.vstack([pairs[~same], pairs[~same, ::-1]])
-        around = sparse.coo_array((np.ones(len(border)), (patch[border[:, 0]], labels[border[:, 1]])), (len(areas), len(largest))).tocsr()
+        around = sparse.coo_array(
+            (np.ones(len(border)), (patch[border[:, 0]], labels[border[:, 1]])), (len(areas), len(largest))
+        ).tocsr()
         neighbours = np.diff(around.indptr)
         # A patch without neighbours is a loose piece of the scan, which may well be part of a tooth.
         stray = np.where(owner > 0, (neighbours > 0) | (areas < LOOSE_PIECE_MM2), neighbours == 1)

@@ -10,7 +10,17 @@ from tf_meshcnn.teeth.result import Segmentation
 GUM, BAND = (226, 170, 168), (150, 20, 20)
 # By tooth digit: Okabe and Ito's colours, lightened, which stay apart for colour-blind readers.
 TOOTH_COLOURS = np.array(
-    [GUM, (245, 236, 130), (140, 200, 240), (240, 185, 90), (110, 200, 170), (190, 170, 225), (235, 235, 235), (100, 160, 215), (225, 140, 90)]
+    [
+        GUM,
+        (245, 236, 130),
+        (140, 200, 240),
+        (240, 185, 90),
+        (110, 200, 170),
+        (190, 170, 225),
+        (235, 235, 235),
+        (100, 160, 215),
+        (225, 140, 90),
+    ]
 )
 
 
@@ -39,7 +49,13 @@ def page(result: Segmentation, name: str) -> bytes:
         curve, centre = ((result.frame.apply(points) - middle) * turn for points in (tooth.curve, tooth.centre))
         lifted = curve + 0.03 * (curve - centre)  # clear of the coarse mesh that is drawn
         label = f"{tooth.number}{'?' if tooth.doubtful else ''}"
-        teeth.append({"curve": np.vstack([lifted, lifted[:1]]).round(2).tolist(), "top": centre.round(2).tolist(), "label": label})
+        teeth.append(
+            {
+                "curve": np.vstack([lifted, lifted[:1]]).round(2).tolist(),
+                "top": centre.round(2).tolist(),
+                "label": label,
+            }
+        )
     shown = coarse.moved((coarse.vertices - middle) * turn)
     scene = {
         "mesh": pages.packed_mesh(shown, vertex_colours(result)[::step][nearest]),
@@ -49,4 +65,6 @@ def page(result: Segmentation, name: str) -> bytes:
     found = {tooth.number: tooth for tooth in result.teeth}
     numbers = fdi.from_right(result.jaw).tolist() if result.jaw else []
     chart = [(n, found.get(n), "rgb({},{},{})".format(*TOOTH_COLOURS[n % 10])) for n in numbers]
-    return pages.render("teeth.html", title=name, summary=summary(result), result=result, scene=scene, chart=chart, name_of=fdi.name)
+    return pages.render(
+        "teeth.html", title=name, summary=summary(result), result=result, scene=scene, chart=chart, name_of=fdi.name
+    )

@@ -23,8 +23,9 @@ from tf_meshcnn.teeth.result import Segmentation
 if TYPE_CHECKING:
     from tf_meshcnn.predictor import Predictor
 
-NATS_PER_MM = 8.0  # how much the final boundaries count for the band, beside the network's own logit
-AGREEMENT_MM, LEAST_AGREEMENT, FEWEST_TEETH = 1.5, 0.6, 2
+NATS_PER_MM = 40.0  # how much the final boundaries count for the band, beside the network's own logit
+AGREEMENT_MM, FEWEST_TEETH = 1.5, 2
+LEAST_AGREEMENT = 0.68  # validation arches score over 0.85; bodies, heads and bumpy spheres under this
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +50,9 @@ def look(surface: Mesh, units: str, predictor: "Predictor") -> Sighting:
     coarse = coarse_mesh(surface.moved(to_mm.apply(surface.vertices)))
     outputs = predictor(coarse)
     turn = Frame.nearest(outputs["rotation"], outputs["origin"])
-    seen = Sighting(units, to_mm.then(turn), bool(outputs["inside_out"]), coarse.moved(turn.apply(coarse.vertices)), outputs)
+    seen = Sighting(
+        units, to_mm.then(turn), bool(outputs["inside_out"]), coarse.moved(turn.apply(coarse.vertices)), outputs
+    )
     if not predictor.teeth:
         return seen
     outputs["centre"], on_tooth = turn.apply(outputs["centre"]), outputs["tooth"] > 0.5
@@ -58,7 +61,8 @@ def look(surface: Mesh, units: str, predictor: "Predictor") -> Sighting:
     if len(teeth.slots) < FEWEST_TEETH:
         return replace(seen, agreement=0.0)
     # On a real arch nearly every vertex of a crown points at the same centre. On anything else the votes scatter.
-    return replace(seen, teeth=teeth, agreement=np.average(cKDTree(teeth.centres).query(votes)[0] < AGREEMENT_MM, None, areas))
+    united = np.average(cKDTree(teeth.centres).query(votes)[0] < AGREEMENT_MM, None, areas)
+    return replace(seen, teeth=teeth, agreement=float(united * (1 + teeth.certainty.mean()) / 2))
 
 
 def recognise(surface: Mesh, units: str | None, predictor: "Predictor") -> Sighting:

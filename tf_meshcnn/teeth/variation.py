@@ -53,7 +53,9 @@ def trim_gum(mesh: Mesh, slots: np.ndarray, rng: np.random.Generator) -> Labelle
 
 def cut_away(mesh: Mesh, slots: np.ndarray, rng: np.random.Generator) -> Labelled:
     """Keep about a quadrant, or sometimes the front or a few back teeth."""
-    angle, reach = (rng.normal(0, 0.12), rng.normal(0, 3)) if rng.random() < 0.7 else rng.uniform([-0.8, -12], [1.7, 10])
+    angle, reach = (
+        (rng.normal(0, 0.12), rng.normal(0, 3)) if rng.random() < 0.7 else rng.uniform([-0.8, -12], [1.7, 10])
+    )
     direction = np.array([rng.choice([-1, 1]) * np.cos(angle), np.sin(angle), rng.normal(0, 0.05)])
     return _keep(mesh, slots, mesh.centres @ direction > reach)
 
@@ -72,7 +74,10 @@ def add_base(mesh: Mesh, slots: np.ndarray, rng: np.random.Generator) -> Labelle
     top = mesh.vertices[used]
     floor = np.c_[top[:, :2] * rng.uniform(1, 1.15), np.full(len(top), mesh.vertices[:, 2].min() - rng.uniform(1, 12))]
     vertices, faces, upper, rim = [mesh.vertices], [mesh.faces], used, rim.reshape(-1, 2)
-    for row in [*(top + share * (floor - top) for share in (0.3, 0.6, 1)), *(floor * [k, k, 1] for k in (0.7, 0.3, 0.01))]:
+    for row in [
+        *(top + share * (floor - top) for share in (0.3, 0.6, 1)),
+        *(floor * [k, k, 1] for k in (0.7, 0.3, 0.01)),
+    ]:
         lower = sum(map(len, vertices)) + np.arange(len(used))
         (a, b), (c, d) = upper[rim.T], lower[rim.T]
         vertices, faces, upper = [*vertices, row], [*faces, np.c_[b, a, c], np.c_[b, c, d]], lower

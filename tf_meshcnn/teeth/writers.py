@@ -41,7 +41,9 @@ def markups(result: Segmentation) -> dict[str, Any]:
             "type": "ClosedCurve",
             "name": str(tooth.number),
             "coordinateSystem": "LPS",
-            "controlPoints": [{"position": point, "positionStatus": "defined"} for point in tooth.curve.round(digits).tolist()],
+            "controlPoints": [
+                {"position": point, "positionStatus": "defined"} for point in tooth.curve.round(digits).tolist()
+            ],
             "display": {"glyphScale": 0.5, "pointLabelsVisibility": False},
         }
         for tooth in result.teeth

@@ -45,7 +45,10 @@ class _Document:
         kind, width = np.dtype(COMPONENTS[accessor["componentType"]]), WIDTHS[accessor["type"]]
         view = self.view(accessor["bufferView"])
         check_count(accessor["count"], "vertices", room=len(view))
-        strides = self.tree["bufferViews"][accessor["bufferView"]].get("byteStride", width * kind.itemsize), kind.itemsize
+        strides = (
+            self.tree["bufferViews"][accessor["bufferView"]].get("byteStride", width * kind.itemsize),
+            kind.itemsize,
+        )
         values: np.ndarray = np.ndarray((accessor["count"], width), kind, view, accessor.get("byteOffset", 0), strides)
         return values / np.iinfo(kind).max if accessor.get("normalized") else values
 

@@ -1,0 +1,66 @@
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import ndimage
+
+from skin3d_tf.detection import annotations
+from skin3d_tf.detection.boxes import Found, centroids_overlap, detection_scores, iou, suppress
+from skin3d_tf.detection.tiles import Tiling, find_boxes
+from tf_meshcnn.app.errors import InputError
+
+
+def test_the_two_criteria():
+    big, others = np.array([[0.0, 0, 20, 20]]), np.array([[8.0, 8, 12, 12], [0, 0, 4, 4], [5, 0, 25, 20]])
+    assert centroids_overlap(big, others).tolist() == [[True, False, True]]
+    np.testing.assert_allclose(iou(big, others), [[0.04, 0.04, 0.6]])
+
+
+def test_scores_by_hand():
+    true = np.array([[0.0, 0, 10, 10], [20, 0, 30, 10], [40, 0, 50, 10]])
+    found = Found(true[[0, 0, 1]], np.array([0.9, 0.8, 0.3]))
+    assert detection_scores([(true, found)], "iou") == pytest.approx(
+        {"ap": (1 + 2 / 3) / 3, "precision": 0.5, "recall": 1 / 3, "f1": 0.4}
+    )
+
+
+@given(st.integers(0, 10**6))
+def test_suppression_against_the_plain_method(seed):
+    rng = np.random.default_rng(seed)
+    corners = rng.uniform(0, 60, (25, 2))
+    found, kept = Found(np.hstack([corners, corners + rng.uniform(1, 20, (25, 2))]), rng.random(25)), []
+    for index in np.argsort(-found.scores):
+        if (iou(found.boxes[[index]], found.boxes[kept]) <= 0.01).all():
+            kept.append(index)
+    np.testing.assert_array_equal(suppress(found, 0.01).boxes, found.boxes[kept])
+
+
+@given(st.integers(0, 190), st.integers(0, 140))
+def test_a_spot_anywhere_is_one_whole_box_across_tiles(x, y):
+    def detect(tile):
+        boxes = [[c.start, r.start, c.stop, r.stop] for r, c in ndimage.find_objects(tile[..., 0])]
+        return Found(np.reshape(boxes, (-1, 4)), np.ones(len(boxes)))
+
+    image = np.zeros((150, 200, 3), np.uint8)
+    image[y : y + 10, x : x + 10] = 1
+    assert find_boxes(detect, image, Tiling(64, 16)).boxes.tolist() == [[x, y, x + 10, y + 10]]
+
+
+def test_via_and_coco_read_back(tmp_path):
+    written = [
+        annotations.Annotated("a.jpg", np.array([[1.0, 2, 11, 22]]), ['x "1"']),
+        annotations.Annotated("b.jpg", np.empty((0, 4)), []),
+    ]
+    for image in written:
+        (tmp_path / image.name).touch()
+    annotations.write_via(tmp_path / "via.csv", written)
+    annotations.write_coco(tmp_path / "coco.json", written, [(30, 40)] * 2)
+    assert json.loads((tmp_path / "coco.json").read_text())["annotations"][0]["bbox"] == [1, 2, 10, 20]
+    for name in ("via.csv", "coco.json"):
+        read = annotations.read_annotations(tmp_path / name)
+        assert [(e.name, e.boxes.tolist(), e.ids) for e in read] == [(e.name, e.boxes.tolist(), e.ids) for e in written]
+    (tmp_path / "via.csv").write_text((tmp_path / "via.csv").read_text().replace("rect", "point"))
+    with pytest.raises(InputError, match="row 2"):
+        annotations.read_via(tmp_path / "via.csv")

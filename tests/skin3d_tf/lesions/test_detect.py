@@ -1,0 +1,148 @@
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+
+from skin3d_tf import cli
+from skin3d_tf.config import DEFAULT, PAPER
+from skin3d_tf.images import read_image
+from skin3d_tf.lesions.atlas import Atlas, Sheet
+from skin3d_tf.lesions.find import find_on_scan
+from skin3d_tf.lesions.outline import find_outline, shape_measures, to_lab
+from skin3d_tf.lesions.second_look import second_look
+from skin3d_tf.scans import BodyScan
+from tests import samples
+from tf_meshcnn.app.errors import InputError
+from tf_meshcnn.mesh.files import write_scan
+from tf_meshcnn.mesh.scan import Material, Scan
+
+SIZE_MM = 200
+SPOTS_MM = np.array([[40, 50, 4], [100, 120, 7], [160, 60, 10]])  # the second lies on the seam
+FLAT = samples.plane(21, SIZE_MM)
+
+
+def picture(mm_per_pixel):
+    return samples.skin_image(round(SIZE_MM / mm_per_pixel), SPOTS_MM / mm_per_pixel)
+
+
+def cut_atlas(mm_per_pixel):
+    """The right half of the skin comes first in the image, and a spot lies on unused atlas below it."""
+    image, corners = picture(mm_per_pixel), FLAT.vertices[FLAT.faces, :2] / mm_per_pixel
+    half = len(image) // 2
+    corners[..., 0] += np.where(FLAT.centres[:, :1] < SIZE_MM / 2, half, -half)
+    spare = samples.skin_image(len(image), [(half, half / 2, 6 / mm_per_pixel)])[:half]
+    return Atlas(FLAT, [Sheet(np.vstack([np.roll(image, half, 1), spare]), np.arange(len(corners)), corners)])
+
+
+def assert_spots(points, diameters):
+    order = np.argsort(np.array(points)[:, 0])
+    np.testing.assert_allclose(np.array(points)[order, :2], SPOTS_MM[:, :2], atol=0.7)
+    np.testing.assert_allclose(np.array(diameters)[order], SPOTS_MM[:, 2], atol=0.6)
+
+
+def assert_lesions(lesions):
+    assert_spots([lesion.point for lesion in lesions], [lesion.measures["diameter_mm"] for lesion in lesions])
+
+
+@pytest.mark.parametrize("mm_per_pixel", [0.1, 0.4, 0.8])
+def test_one_row_for_each_lesion_across_a_seam_at_any_resolution(mm_per_pixel):
+    assert_lesions(find_on_scan(cut_atlas(mm_per_pixel), 1, DEFAULT))
+
+
+def test_the_papers_points_are_vertices():
+    lesions = find_on_scan(cut_atlas(0.5), 1, PAPER)
+    assert {tuple(lesion.point[:2]) for lesion in lesions} == {tuple(spot) for spot in SPOTS_MM[:, :2]}
+
+
+def test_a_second_look_finds_a_missed_lesion_but_not_a_known_one_or_plain_skin():
+    atlas = cut_atlas(0.5)
+    first, *others = sorted(find_on_scan(atlas, 1, DEFAULT), key=lambda lesion: lesion.point)
+    places = np.array([[48.0, 42, 0], [160, 60, 0], [60, 160, 0]])
+    (found,) = second_look(atlas, 1, places, [first, others[1], first], others, DEFAULT)
+    assert np.allclose(found.point, first.point, atol=0.5) and found.id not in {lesion.id for lesion in others}
+
+
+def test_two_materials(tmp_path):
+    image, right = picture(0.5), FLAT.centres[:, 0] > SIZE_MM / 2
+    for k, part in enumerate(np.hsplit(image, 2)):
+        Image.fromarray(part).save(tmp_path / f"{k}.png")
+    uv = FLAT.vertices[FLAT.faces, :2] / [SIZE_MM / 2, SIZE_MM]  # the right half repeats, from 1 to 2
+    materials = tuple(Material("", tmp_path / f"{k}.png") for k in (0, 1))
+    write_scan(tmp_path / "a.obj", Scan(FLAT, uv=uv, face_materials=right.astype(int), materials=materials))
+    assert_lesions(find_on_scan(BodyScan(tmp_path / "a.obj").atlas(1), 1, DEFAULT))
+    (tmp_path / "1.png").unlink()
+    with pytest.raises(InputError, match=r"a\.obj: its texture needs .*1\.png"):
+        BodyScan(tmp_path / "a.obj")
+
+
+def test_vertex_colours_through_the_command_and_boxes_read_back(tmp_path, capsys):
+    fine = samples.plane(251, SIZE_MM)
+    write_scan(
+        tmp_path / "a.ply",
+        Scan(fine, cv2.resize(picture(0.2), (251, 251), interpolation=cv2.INTER_AREA).reshape(-1, 3) / 255),
+    )
+    tables = []
+    for out, flags in (("one", []), ("two", [f"--lesions={tmp_path / 'one/a/lesions.via.csv'}"])):
+        assert not cli.main(["detect", str(tmp_path / "a.ply"), f"--out={tmp_path / out}", *flags])
+        tables.append(table := samples.rows(tmp_path / out / "a/lesions.csv"))
+        assert_spots(samples.points(table), [float(row["diameter_mm"]) for row in table])
+    assert [row["id"] for row in tables[0]] == [row["id"] for row in tables[1]]
+    assert "units are assumed to be mm" in capsys.readouterr().out
+    assert (BodyScan(tmp_path / "one/a/boxes.obj").atlas(1).sheets[0].image[..., 0] < 60).any()
+
+
+def test_a_photograph_with_its_orientation_and_scale(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(np.rot90(picture(0.25))).save(tmp_path / "a.JPG", exif=exif, quality=95)
+    assert not cli.main(["detect", str(tmp_path), "--mm_per_pixel=0.25", f"--out={tmp_path / 'out'}"])
+    table = samples.rows(tmp_path / "out/a/lesions.csv")
+    middles = [[(float(row[f"{axis}_min"]) + float(row[f"{axis}_max"])) / 8 for axis in "xy"] for row in table]
+    assert_spots(middles, [float(row["diameter_mm"]) for row in table])
+
+
+@pytest.mark.parametrize(
+    "pixels",
+    [
+        np.full((2, 2), 0x6464, "u2"),
+        np.full((2, 2), 100, "u1"),
+        np.full((2, 2, 4), 100, "u1"),
+        np.full((2, 2, 3), 0x6464, "u2"),
+    ],
+)
+def test_16_bit_grey_and_alpha_images(pixels, tmp_path):
+    cv2.imwrite(str(tmp_path / "a.png"), pixels)
+    assert read_image(tmp_path / "a.png").tolist() == [[[100] * 3] * 2] * 2
+
+
+def test_measures_of_known_shapes():
+    disc = find_outline(samples.skin_image(72, [(36, 36, 24)]), 11, 1)
+    assert (
+        2 * disc.radius == pytest.approx(24, abs=0.7)
+        and np.linalg.norm(to_lab(disc.colour) - to_lab(np.array([120, 76, 58]) / 255)) < 1
+    )
+    assert shape_measures(disc) == pytest.approx({"longest": 24, "irregularity": 1, "asymmetry": 0}, rel=0.04, abs=0.04)
+    x, y = np.mgrid[-36:36, -36:36] + 0.5
+    assert shape_measures(replace(disc, mask=np.hypot(x / 20, y / 8) < 1))["longest"] == pytest.approx(40, abs=1)
+    corner = shape_measures(replace(disc, mask=(np.hypot(x, y) < 16) & ~((x > -3) & (y > -3))))
+    assert corner["irregularity"] > 1.4 and corner["asymmetry"] > 0.15
+    assert find_outline(samples.skin_image(72, []), 11, 1) is None
+
+
+def test_the_real_head_has_its_texture_turned_over_and_no_lesion_on_its_features(data, tmp_path):
+    mesh, texture = data / "head-scan/LeePerrySmith.glb", data / "head-scan/Map-COL.jpg"
+    atlas = BodyScan(mesh, texture).atlas(1)
+    assert atlas.sheets[0].corners[atlas.mesh.centres[:, 2].argmax(), 0, 1] < 512  # the nose is in the upper half
+    assert not cli.main(["detect", str(mesh), f"--texture={texture}", f"--out={tmp_path}"])
+    corners = np.array(
+        [[float(row["x_min"]), float(row["y_min"])] for row in samples.rows(tmp_path / mesh.stem / "lesions.csv")]
+    )
+    assert len(corners)
+    for low, high in (
+        ((390, 270), (635, 320)),
+        ((465, 390), (555, 435)),
+        ((445, 450), (575, 495)),
+    ):  # eyes, nostrils, lips
+        assert not ((corners > low) & (corners < high)).all(1).any()
