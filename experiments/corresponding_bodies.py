@@ -20,7 +20,7 @@ SPACING_M, AVERAGING_M, TURNOVER = 0.02, 0.03, 0.1
 
 
 def _shared_points(paths: list[Path]) -> tuple[list[np.ndarray], np.ndarray]:
-    """Each body's shared points, and their areas. The listed vertices are up to 2 cm off, so neighbours are averaged."""
+    """Each body's shared points, and their areas. Listed vertices are up to 2 cm off, so neighbours are averaged."""
     meshes, listed = (
         [read_scan(path).mesh for path in paths],
         [np.loadtxt(path.with_suffix(".txt"), int) for path in paths],

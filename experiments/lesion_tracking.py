@@ -7,6 +7,7 @@ import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -105,7 +106,7 @@ def _reliability(choices: np.ndarray) -> list[dict[str, object]]:
             "mean_confidence": own[:, 0].mean(),
             "right": own[:, 1].mean(),
         }
-        for k, (low, high) in enumerate(zip(CONFIDENCE_STEPS, CONFIDENCE_STEPS[1:]))
+        for k, (low, high) in enumerate(pairwise(CONFIDENCE_STEPS))
         if len(own := choices[step == k])
     ]
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from absl import app, flags
+from absl import app, flags, logging
 
 from tf_meshcnn.app.errors import InputError, about
 from tf_meshcnn.app.tables import write_table
@@ -28,6 +28,7 @@ def publish(rows: list[dict[str, Any]], name: str = "results.csv") -> None:
 
 def run(main: Callable[[], None], *, needs_data: bool = True) -> None:
     def guarded(_: list[str]) -> None:
+        logging.set_verbosity(logging.ERROR)
         try:
             if not OUT.value or (needs_data and not DATA.value):
                 raise InputError("--out and --data are needed" if needs_data else "--out is needed")

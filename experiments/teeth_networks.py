@@ -67,7 +67,7 @@ def main() -> None:
         training.train(data, folder, network=network, features=features, steps=STEPS.value)
 
     rows: list[dict[str, Any]] = []
-    bands = {}
+    bands: dict[str, np.ndarray] = {}
     for number, (folder, published) in enumerate(zip([*folders, TEETH_MODEL], [*(row[2] for row in TABLE_2), None]), 1):
         model, manifest = load_network(folder)
         name = str(number) if published else "shipped"

@@ -48,7 +48,7 @@ class Series:
 
 def _pinned(series: Series, pins: Sequence[Pin]) -> dict[int, int]:
     """The newest visit's pins, as lesion -> track."""
-    ids, found = [[lesion.id for lesion in visit.lesions] for visit in series.visits], {}
+    ids, found = [[lesion.id for lesion in visit.lesions] for visit in series.visits], dict[int, int]()
     for pin in (pin for pin in pins if pin.scan == len(ids) - 1):
         track = DUMMY
         if (scan := pin.earlier_scan) is not None:
@@ -65,7 +65,7 @@ def _as_the_paper(series: Series, found: Match) -> Match:
     marked = [
         paper_tracking.Marked(v, series.open(v.source).body, k) for v, k in zip(visits, paper_tracking.top_k(*visits))
     ]
-    partners = np.r_[paper_tracking.paper_partners(*marked), DUMMY][series.history.members[-1]]
+    partners = np.r_[paper_tracking.paper_partners(marked[0], marked[1]), DUMMY][series.history.members[-1]]
     return replace(
         found,
         partners=partners,

@@ -93,7 +93,7 @@ class ArchAttention(tf_keras.layers.Layer):
 
 
 class ArchNetwork(tf_keras.Model):
-    """Graph -> per vertex, logits for `margin`, `tooth`, `upper` and `slot` (n, 16), and `offset` to its tooth's centre."""
+    """Graph -> logits for `margin`, `tooth`, `upper` and `slot` (n, 16), and the `offset` to each tooth's centre."""
 
     ring_numbers = (1,)
 
@@ -113,7 +113,8 @@ class ArchNetwork(tf_keras.Model):
         self.hidden, self.heads = Dense(48, "relu"), Dense(6 + SLOTS, kernel_initializer=_small())
 
     def call(self, graph: Graph) -> dict[str, tf.Tensor]:
-        levels, parents, skips = [_level(graph["vertices"], graph["mesh"], graph["ring1"])], [], []
+        levels = [_level(graph["vertices"], graph["mesh"], graph["ring1"])]
+        parents, skips = list[tf.Tensor](), list[tf.Tensor]()
         bulge = (levels[0].ring_centres - graph["vertices"]) / SPACINGS_MM[0]
         x = self.embed(tf.concat([graph["features"], 2 * graph["normals"], tf.tanh(3 * bulge)], 1))
         for depth, encoder in enumerate(self.encoders):

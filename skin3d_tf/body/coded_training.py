@@ -38,7 +38,7 @@ def train(out: Path, steps: int = STEPS, bodies: int = BODIES) -> dict[str, floa
     def draw(clouds: np.ndarray, templates: np.ndarray) -> tuple[np.ndarray, ...]:
         pool, order = rng.integers(POOLS), rng.permutation(KEPT_POINTS)
         chosen, decoded = clouds[pool, rng.integers(clouds.shape[1], size=BATCH)], order[-DECODED_POINTS:]
-        noise = rng.standard_normal((BATCH, SEEN_POINTS, 6), np.float32) * np.float32([0.005] * 3 + [0.15] * 3)
+        noise = rng.standard_normal((BATCH, SEEN_POINTS, 6), np.float32) * np.array([0.005] * 3 + [0.15] * 3, "f4")
         return chosen[:, order[:SEEN_POINTS]] + noise, templates[pool, decoded], chosen[:, decoded, :3].astype("f4")
 
     def make_task() -> loop.Task:

@@ -45,17 +45,52 @@ CENTRAL = (
 # "arm" and "forearm" have no bones of their own: they twist the far part of their parent's skin.
 PAIRED = (
     Joint("collar", "chest", "clavicle", "shoulder", ("clavicle",), (_within("y", 0.5), Freedom("z", 0.25, -0.3, 0.8))),
-    Joint("shoulder", "collar", "shoulder", "elbow", ("upperarm",), (Freedom("lift", 1.2, -1.2, 2.4), Freedom("sweep", 1.0, -1.2, 2.2), _within("along", 0.5))),
+    Joint(
+        "shoulder",
+        "collar",
+        "shoulder",
+        "elbow",
+        ("upperarm",),
+        (Freedom("lift", 1.2, -1.2, 2.4), Freedom("sweep", 1.0, -1.2, 2.2), _within("along", 0.5)),
+    ),
     Joint("arm", "shoulder", "shoulder", "elbow", (), (_within("along", 1.7),)),
     Joint("elbow", "arm", "elbow", "hand", ("lowerarm",), (Freedom("hinge", 0.9, -0.85, 1.9), _within("bow", 0.25))),
     Joint("forearm", "elbow", "elbow", "hand", (), (_within("along", 1.7),)),
     Joint("wrist", "forearm", "hand", "finger-3-1", ("hand", "thumb"), (_within("lift", 1.1), _within("sweep", 0.9))),
-    Joint("fingers", "wrist", "finger-3-1", "finger-3-4", ("index", "middle", "ring", "pinky"), (_within("lift", 1.3), _within("sweep", 0.8))),
-    Joint("hip", "pelvis", "upper-leg", "knee", ("thigh",), (Freedom("x", 0.5, -2.0, 0.6), Freedom("z", 0.35, -0.6, 1.1), _within("along", 0.5))),
+    Joint(
+        "fingers",
+        "wrist",
+        "finger-3-1",
+        "finger-3-4",
+        ("index", "middle", "ring", "pinky"),
+        (_within("lift", 1.3), _within("sweep", 0.8)),
+    ),
+    Joint(
+        "hip",
+        "pelvis",
+        "upper-leg",
+        "knee",
+        ("thigh",),
+        (Freedom("x", 0.5, -2.0, 0.6), Freedom("z", 0.35, -0.6, 1.1), _within("along", 0.5)),
+    ),
     Joint("thigh", "hip", "upper-leg", "knee", (), (_within("along", 0.8),)),
-    Joint("knee", "thigh", "knee", "ankle", ("calf",), (Freedom("x", 0.8, -0.25, 2.5), _within("z", 0.15), _within("along", 0.35))),
-    Joint("ankle", "knee", "ankle", "foot-2", ("foot", "ball"), (Freedom("x", 0.3, -0.5, 1.0), _within("y", 0.5), _within("z", 0.45))),
-)  # fmt: skip
+    Joint(
+        "knee",
+        "thigh",
+        "knee",
+        "ankle",
+        ("calf",),
+        (Freedom("x", 0.8, -0.25, 2.5), _within("z", 0.15), _within("along", 0.35)),
+    ),
+    Joint(
+        "ankle",
+        "knee",
+        "ankle",
+        "foot-2",
+        ("foot", "ball"),
+        (Freedom("x", 0.3, -0.5, 1.0), _within("y", 0.5), _within("z", 0.45)),
+    ),
+)
 SIDES = ("left", "right")
 JOINTS = [(joint, "") for joint in CENTRAL] + [(joint, side) for side in SIDES for joint in PAIRED]
 INDEX = {(joint.name, side): index for index, (joint, side) in enumerate(JOINTS)}

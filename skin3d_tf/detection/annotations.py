@@ -56,12 +56,12 @@ def _annotated(name: str, regions: list[tuple[list[float], str]], patient: str =
     boxes = np.array([box for box, _ in regions], float).reshape(-1, 4)
     if not np.isfinite(boxes).all():
         raise InputError(f"a box of {name} has a corner that is not a number")
-    solid = (boxes[:, 2:] > boxes[:, :2]).all(1)  # a stray click leaves a box without area
-    return Annotated(name, boxes[solid], [label for (_, label), keep in zip(regions, solid) if keep], patient)
+    solid = np.flatnonzero((boxes[:, 2:] > boxes[:, :2]).all(1))  # a stray click leaves a box without area
+    return Annotated(name, boxes[solid], [regions[index][1] for index in solid], patient)
 
 
 def read_via(path: Path) -> list[Annotated]:
-    table, images, patients = read_table(path, ("filename", VIA_SHAPE)), defaultdict(list), {}
+    table, images, patients = read_table(path, ("filename", VIA_SHAPE)), defaultdict[str, list](list), {}
     for index, row in enumerate(table.rows):
         regions = images[row["filename"]]
         try:

@@ -117,7 +117,7 @@ def build_dataset(
 ) -> dict[str, Any]:
     """Write a dataset and return its manifest.
 
-    `folder` holds images with VIA CSV or COCO JSON; or 3DBodyTex, with Skin3D's annotations in `annotations`; or close-ups
+    `folder` holds images with VIA CSV or COCO JSON; or 3DBodyTex, with Skin3D's files in `annotations`; or close-ups
     with masks, from which `count` images are composited, with pieces of the pictures in `backgrounds` as clutter.
     `mine` is a model whose false alarms choose among the composites.
     """

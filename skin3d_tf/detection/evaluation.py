@@ -1,5 +1,6 @@
 """Score a detector on annotated images, or on composites of held-out close-ups."""
 
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -30,10 +31,7 @@ def _recall_by_group(pairs: list[tuple[np.ndarray, Found]], tones: list[int], th
         * DETECTOR_MM_PER_PIXEL
     )
     groups = {f"recall_tone_{k + 1}": tone == k for k in range(len(TONES))}
-    groups |= {
-        f"recall_{low}_to_{high}_mm": (size > low) & (size <= high)
-        for low, high in zip(SIZE_STEPS_MM, SIZE_STEPS_MM[1:])
-    }
+    groups |= {f"recall_{low}_to_{high}_mm": (size > low) & (size <= high) for low, high in pairwise(SIZE_STEPS_MM)}
     return {name: float(hit[members].mean()) for name, members in groups.items() if members.any()}
 
 

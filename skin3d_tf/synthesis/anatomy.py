@@ -56,9 +56,8 @@ def eye(rng: Random, image: np.ndarray, u: np.ndarray, v: np.ndarray) -> np.ndar
         image = mix(image, 0.04, blot(u, v, 2, 2, 0.4))
     ragged = np.clip(0.75 + 0.3 * noise(rng, len(image), 1.5), 0, 1)
     image = mix(image, hair, blot(u, arch + tall, wide, rng.uniform(0.6, 2), 0.8) * ragged * rng.uniform(0.05, 1))
-    corner = blot(
-        u - wide - rng.uniform(-1, 5), v - rng.uniform(-3, 3), *rng.uniform(1.8, 6.5, 2), rng.uniform(0.8, 1.6)
-    )
+    across, down = rng.uniform(1.8, 6.5, 2)
+    corner = blot(u - wide - rng.uniform(-1, 5), v - rng.uniform(-3, 3), across, down, rng.uniform(0.8, 1.6))
     image = tint(image, rng.uniform(0.62, 0.92) ** np.array([rng.uniform(0.2, 0.7), 1, 1]), corner)
     return mix(image, hair, blot(u, v - 0.008 * u * u + rng.uniform(15, 22), 24, rng.uniform(2, 5), 0.7) * ragged)
 

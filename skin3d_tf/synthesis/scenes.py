@@ -104,7 +104,8 @@ def make_scene(rng: Random, photos: Photographs, pictures: list[np.ndarray]) -> 
     image = skin.add_light(rng, image)
     if rng.random() < 0.3:
         cover = _unused_atlas(rng)
-        filler = [0.0, 0.0, rng.uniform(0, 1), blur(image, 6)[::-1], image.mean((0, 1))][rng.integers(5)]
+        fillers: list[np.ndarray | float] = [0.0, 0.0, rng.uniform(0, 1), blur(image, 6)[::-1], image.mean((0, 1))]
+        filler = fillers[rng.integers(len(fillers))]
         image, hidden = mix(image, filler, cover), np.maximum(hidden, cover)
     boxes = []
     for pixels in lesions:

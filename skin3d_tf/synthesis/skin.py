@@ -25,7 +25,9 @@ def quilt(rng: Random, textures: list[np.ndarray], size: int) -> np.ndarray:
     chosen = [textures[k] for k in rng.integers(len(textures), size=4)]
     side, zoom = len(chosen[0]), rng.uniform(0.7, 1.5)
     count = int(size / zoom / side) + 2
-    rows = [np.hstack([np.rot90(chosen[rng.integers(4)], rng.integers(4)) for _ in range(count)]) for _ in range(count)]
+    rows = [
+        np.hstack([np.rot90(chosen[rng.integers(4)], int(rng.integers(4))) for _ in range(count)]) for _ in range(count)
+    ]
     return cv2.resize(np.vstack(rows), None, fx=zoom, fy=zoom)[:size, :size]
 
 

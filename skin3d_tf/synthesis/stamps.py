@@ -65,7 +65,7 @@ def read_photographs(folder: Path, split: str) -> Photographs:
         if row["split"].lower() != split:
             continue
         photo = read_image(folder / f"{row['name']}.jpg").astype("f4") / 255
-        mask = read_image(folder / f"{row['name']}_mask.png").any(2)
+        mask = read_image(folder / f"{row['name']}_mask.png").max(2) > 0
         if mask.shape != photo.shape[:2]:
             raise InputError("the mask and its photograph differ in size", folder / f"{row['name']}_mask.png")
         if not 0 < mask.mean() < 0.4:

@@ -72,7 +72,7 @@ def by_lesion(path):
 
 @pytest.fixture(scope="module")
 def series(tmp_path_factory):
-    """Three visits tracked, then a fourth added. Gives the folder, the earlier tracks, and the fits that adding took."""
+    """Three visits tracked, then a fourth added. Gives the folder, the earlier tracks, and the fits that it took."""
     folder, fits = tmp_path_factory.mktemp("series"), []
     for index in range(4):
         write_visit(folder, index)

@@ -138,7 +138,8 @@ import os, sys
 from pathlib import Path
 from tf_meshcnn.app.runtime import tf
 if "TF_CONFIG" not in os.environ:
-    tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2)
+    cpu = tf.config.list_physical_devices("CPU")[0]
+    tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
 from tf_meshcnn import training
 from tf_meshcnn.app.loop import default_strategy
 strategy = default_strategy() if "TF_CONFIG" in os.environ else tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])

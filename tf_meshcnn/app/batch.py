@@ -27,7 +27,7 @@ class Outcome:
 
 def gather(paths: Iterable[Path], suffixes: Iterable[str]) -> tuple[list[Path], list[Outcome]]:
     """The files that `paths` stand for, and a failure for each folder that has none."""
-    files, failures = {}, []
+    files, failures = dict[Path, Path](), []
     for path in paths:
         try:
             files |= {found.resolve(): found for found in find_files([Path(path)], suffixes)}

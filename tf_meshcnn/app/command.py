@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -113,6 +114,8 @@ def _dispatch(program: str, commands: Sequence[Command], arguments: list[str]) -
 def run_program(program: str, commands: Sequence[Command], arguments: Sequence[str] | None = None) -> int:
     """Returns the exit status. Set SURFACE_SCANS_DEBUG to see tracebacks."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that drafts are cleared away
+    if not os.environ.get("SURFACE_SCANS_DEBUG"):
+        warnings.simplefilter("ignore")  # libraries' remarks on a bad file would bury the one line about it
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

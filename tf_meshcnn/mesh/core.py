@@ -46,7 +46,7 @@ class Mesh:
 
     @cached_property
     def centres(self) -> np.ndarray:
-        return sum(self.vertices[corner] for corner in self.faces.T) / np.float64(3)
+        return np.add.reduce([self.vertices[corner] for corner in self.faces.T]) / 3
 
     @cached_property
     def incidence(self) -> sparse.csr_array:

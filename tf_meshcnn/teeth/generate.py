@@ -17,8 +17,8 @@ CROWNS_MM = np.array(
         [10.8, 10.2, 4.4],
     ]
 )
-CUSPS = {4: [(0, 0.3, 1.4), (0, -0.5, 0.2)], 5: [(0, 0.42, 1.1), (0, -0.48, 0.7)]}
-CUSPS |= dict.fromkeys((6, 7), [(along, across, 1.1) for along in (-0.45, 0.45) for across in (-0.52, 0.48)])
+_MOLAR = [(along, across, 1.1) for along in (-0.45, 0.45) for across in (-0.52, 0.48)]
+CUSPS = {4: [(0.0, 0.3, 1.4), (0.0, -0.5, 0.2)], 5: [(0.0, 0.42, 1.1), (0.0, -0.48, 0.7)], 6: _MOLAR, 7: _MOLAR}
 
 
 def _crown(digit: int, along: np.ndarray, across: np.ndarray, up: np.ndarray) -> np.ndarray:

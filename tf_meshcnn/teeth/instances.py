@@ -28,7 +28,7 @@ class Instances:
 
 def _peaks(votes: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The places on which enough votes agree, strongest first."""
-    tree, peaks, left = cKDTree(votes), [], weights.copy()
+    tree, peaks, left = cKDTree(votes), list[np.ndarray](), weights.copy()
     seeds = np.arange(0, len(votes), 3)
     near = tree.query_ball_point(votes[seeds], VOTE_RADIUS_MM)
     for index in np.argsort([-weights[members].sum() for members in near]):
@@ -72,7 +72,7 @@ def _angles(points: np.ndarray) -> np.ndarray:
 
 
 def find_instances(votes: np.ndarray, slot_chances: np.ndarray, weights: np.ndarray) -> Instances:
-    """Per tooth vertex: votes (n, 3) for its tooth's centre, in the arch's frame; slot_chances (n, SLOTS); area (n,)."""
+    """Per tooth vertex: votes (n, 3) for its tooth's centre in the arch's frame, slot_chances (n, SLOTS), area."""
     centres = _peaks(votes, weights)
     if not len(centres):
         return Instances(centres, np.empty(0, int), np.empty(0), np.empty((0, SLOTS)))

@@ -1,5 +1,3 @@
-import io
-
 import numpy as np
 import pytest
 from PIL import Image
@@ -84,12 +82,12 @@ def test_composites_from_close_ups(tmp_path):
 
 def test_the_savedmodel_gives_the_commands_numbers_with_tensorflow_alone(tmp_path):
     image = samples.skin_image(1024, 7 * SPOTS * [1, 1, 0.2])
-    Image.fromarray(image).save(buffer := io.BytesIO(), "PNG")
-    (tmp_path / "a.png").write_bytes(buffer.getvalue())
+    Image.fromarray(image).save(tmp_path / "a.png")
     source = """
 import sys, numpy as np, tensorflow as tf
 model = tf.saved_model.load(sys.argv[1])
-np.savez("out.npz", **model.signatures["serving_default"](image=tf.stack([tf.io.decode_png(tf.io.read_file("a.png"))] * 2)))
+image = tf.io.decode_png(tf.io.read_file("a.png"))
+np.savez("out.npz", **model.signatures["serving_default"](image=tf.stack([image] * 2)))
 assert "skin3d_tf" not in sys.modules and "official" not in sys.modules
 """
     samples.run_python(source, export(tmp_path / "served"), cwd=tmp_path)

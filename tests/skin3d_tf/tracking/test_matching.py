@@ -29,7 +29,7 @@ def lesion(diameter, colour=(0.45, 0.3, 0.22), light=1.0):
 def test_a_cluster_5_mm_apart_is_matched_though_the_fit_is_further_off(seed):
     rng, others = np.random.default_rng(seed), spread_places(30)
     cluster = 5.0 * np.array([[0, 0], [1, 0], [2, 0], [0, 1], [1, 1], [0, 2], [2, -1]])
-    moved = cluster + [7, -5] + rng.normal(0, 0.3, cluster.shape)
+    moved = cluster + rng.normal([7, -5], 0.3, cluster.shape)
     order = rng.permutation(37)
     found = match(concatenate([on_back(cluster), others]), concatenate([on_back(moved), others])[order])
     np.testing.assert_array_equal(order[found.partners], np.arange(37))

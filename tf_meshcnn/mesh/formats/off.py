@@ -22,7 +22,7 @@ def read(path: Path) -> Scan:
     if not vertex_count or not face_count:
         raise InputError("the file has no faces")
     table = np.loadtxt(lines[:vertex_count], ndmin=2)
-    sizes, corners = [], []
+    sizes, corners = list[int](), list[int]()
     for line in lines[vertex_count : vertex_count + face_count]:
         size, *rest = line.split()
         if not 0 <= int(size) <= len(rest):
