@@ -149,6 +149,8 @@ def follow(
     if pins and config.paper:
         raise InputError("the paper's tracker takes no pins", "pins")
     series = Series(config, memo or Memo())
+    for source in reversed(sources):  # a file that cannot be read is reported before any slow work
+        series.open(source)
     for source in progress(sources, "visits"):
         visit = examine(source, series.open(source), config, series.memo, whole_body=True)
         assert visit.fit

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -18,23 +19,15 @@ class Memo:
 
     def __init__(self, earlier: Path | None = None) -> None:
         self._earlier, self._used = earlier, dict[str, str]()
-        self.computed: list[str] = []
 
     def get(self, step: str, inputs: object, compute: Callable[[], Any]) -> Any:
         name = f"{step}-{hashlib.sha256(repr((__version__, inputs)).encode()).hexdigest()[:24]}.json"
-        try:
-            text = (
-                self._used.get(name) or (self._earlier / FOLDER / name).read_text()
-                if self._earlier
-                else self._used[name]
-            )
-            value = json.loads(text)
-        except (OSError, KeyError, ValueError):
-            text = json.dumps(compute())
-            value = json.loads(text)
-            self.computed.append(step)
-        self._used[name] = text
-        return value
+        if name not in self._used and self._earlier:
+            with suppress(OSError, ValueError):
+                self._used[name] = json.dumps(json.loads((self._earlier / FOLDER / name).read_bytes()))
+        if name not in self._used:
+            self._used[name] = json.dumps(compute())
+        return json.loads(self._used[name])
 
     def lesions(self, step: str, inputs: object, compute: Callable[[], list[Lesion]]) -> list[Lesion]:
         rows = self.get(step, inputs, lambda: [asdict(lesion) for lesion in compute()])

@@ -11,11 +11,13 @@ from skin3d_tf.body.model import AREA_M2
 from skin3d_tf.tracking.assignment import DUMMY
 from skin3d_tf.tracking.paper import Costs, solve
 from skin3d_tf.visit import Visit
+from tf_meshcnn.app.errors import InputError
 from tf_meshcnn.mesh.core import Mesh
 from tf_meshcnn.mesh.geodesics import Geodesics
 from tf_meshcnn.mesh.simplify import simplify
 
 TOP_K = 100
+MOST_GIVEN = 1000  # its memory grows with the square of the count
 GEODESIC_VERTICES = 30_000  # finer scans are simplified first, to about 8 mm between vertices
 UNREACHABLE_M = 2 * np.sqrt(AREA_M2)
 
@@ -51,6 +53,8 @@ class Marked:
 
 def top_k(first: Visit, second: Visit) -> list[np.ndarray]:
     """The best-scoring detections of each visit, as many as the poorer has and 100 at most. Given lesions all stay."""
+    if any(visit.source.lesions and len(visit.lesions) > MOST_GIVEN for visit in (first, second)):
+        raise InputError(f"the paper's tracker takes {MOST_GIVEN:,} lesions at most")
     count = min(len(first.lesions), len(second.lesions), TOP_K)
     return [
         np.argsort([-(lesion.score or 0) for lesion in visit.lesions], kind="stable")[

@@ -8,6 +8,7 @@ from scipy.spatial import cKDTree
 
 from skin3d_tf.body.fit import body_surface
 from skin3d_tf.config import DETECTOR_MM_PER_PIXEL
+from skin3d_tf.images import opened
 from skin3d_tf.lesions.atlas import Atlas
 from skin3d_tf.lesions.textures import load_sheets, texture_sources
 from skin3d_tf.lesions.unwrap import sheet_from_colours
@@ -50,6 +51,9 @@ class BodyScan:
                         f"its texture needs {missing[0]}, which is missing; put it there or give --texture"
                     )
                 self.sources = []
+            for source in self.sources:
+                with opened(source):
+                    pass
             self._coloured = self.scan.colours is not None and np.ptp(self.scan.colours, axis=0).any()
             if need_texture and not self.sources and not self._coloured:
                 raise InputError(

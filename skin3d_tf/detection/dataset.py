@@ -99,9 +99,10 @@ def _mined(candidates: Iterator[Scene], model: Path) -> Iterator[Scene]:
 
 
 def _composites(folder: Path, count: int, backgrounds: Path | None, mine: Path | None, seed: int) -> Examples:
-    training = scenes(folder, "train", count, backgrounds, seed)
-    held_out = scenes(folder, "val", min(count, HELD_OUT_SCENES), backgrounds)
-    for split, chosen in (("train", _mined(training, mine) if mine else training), ("val", held_out)):
+    for split, number, own_seed in (("train", count, seed), ("val", min(count, HELD_OUT_SCENES), 0)):
+        chosen = scenes(folder, split, number, backgrounds, own_seed)
+        if mine and split == "train":
+            chosen = _mined(chosen, mine)
         yield from ((split, {"image": images.encode(scene.image, "PNG"), "boxes": scene.boxes}) for scene in chosen)
 
 

@@ -118,11 +118,8 @@ def test_a_pin_survives_a_rerun(copied):
     (copied / "mine.csv").write_text("Scan;ID;Earlier_id\n1;5;6\n1;7;\n")
     for flags in ([f"--pins={copied / 'mine.csv'}"], []):
         assert not track(copied, 2, *flags)
-        second = {row["id"]: row for row in samples.rows(copied / "out/tracks.csv") if row["scan"] == "1"}
-        assert (
-            second["5"]["track"] == by_lesion(copied / "out/tracks.csv")["6"][0]["track"]
-            and second["7"]["status"] == "new"
-        )
+        table = {(row["scan"], row["id"]): row for row in samples.rows(copied / "out/tracks.csv")}
+        assert table["1", "5"]["track"] == table["0", "6"]["track"] and table["1", "7"]["status"] == "new"
 
 
 @pytest.mark.parametrize(

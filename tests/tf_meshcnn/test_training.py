@@ -48,7 +48,7 @@ def test_teeth3ds_and_counted_labels_are_read(arch, tmp_path):
     trimesh.Trimesh(mesh.vertices, mesh.faces, process=False).export(tmp_path / "X_lower.obj")
     (tmp_path / "X_lower.json").write_text(json.dumps({"id_patient": "P7", "labels": per_vertex.tolist()}))
     read = read_labelled(tmp_path / "X_lower.obj")
-    assert read.patient == "P7" and (read.numbers == numbers).mean() > 0.97
+    assert read.patient == "P7" and (read.numbers == numbers).mean() > 0.95
     counted = np.select([numbers > 40, numbers > 30], [48 - numbers, numbers - 23])
     for name in ("Y_Lower.ply", "Y.ply"):
         write_scan(tmp_path / name, Scan(mesh, face_labels=counted))

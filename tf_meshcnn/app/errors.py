@@ -14,7 +14,7 @@ class InputError(Exception):
 
 
 @contextmanager
-def about(path: Path | str) -> Iterator[None]:
+def about(path: Path | str | None) -> Iterator[None]:
     """Name `path` in any `InputError` that has no file yet, and turn system errors into `InputError`."""
     try:
         yield
@@ -27,14 +27,14 @@ def about(path: Path | str) -> Iterator[None]:
 
 
 @contextmanager
-def parsing(path: Path | str, kind: str) -> Iterator[None]:
+def parsing(path: Path | str | None, kind: str) -> Iterator[None]:
     """As `about`, around a parser: whatever it raises means that the file is not a sound `kind`."""
     with about(path):
         try:
             yield
-        except (InputError, OSError):
-            raise
         except Exception as error:
+            if isinstance(error, InputError) or getattr(error, "errno", None):
+                raise
             raise InputError(f"not a readable {kind} ({str(error)[:160] or type(error).__name__})") from error
 
 

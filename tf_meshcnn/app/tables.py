@@ -45,6 +45,11 @@ class Table:
         return values
 
 
+def _names(cells: list[str]) -> list[str]:
+    """Column names as the code spells them: "Diameter (mm)" is diameter_mm."""
+    return [re.sub(r"\W+", "_", cell.lower()).strip("_") for cell in cells]
+
+
 def _unguard(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell
 
@@ -59,7 +64,7 @@ def read_table(path: Path, required: Sequence[str]) -> Table:
             reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
             filled = (cells for cells in ([cell.strip() for cell in row] for row in reader) if any(cells))
             for _, cells in zip(range(HEADER_WITHIN_ROWS), filled):
-                header = [cell.lower() for cell in cells]
+                header = _names(cells)
                 if set(required) <= set(header):
                     return _body(path, header, [(reader.line_num, cells) for cells in filled])
         raise InputError(f"no header row has the columns {', '.join(required)}")
@@ -68,7 +73,7 @@ def read_table(path: Path, required: Sequence[str]) -> Table:
 def _body(path: Path, header: list[str], body: list[tuple[int, list[str]]]) -> Table:
     if twice := [name for name in header if name and header.count(name) > 1]:
         raise InputError(f"the column '{twice[0]}' appears twice")
-    body = [(line, cells) for line, cells in body if [cell.lower() for cell in cells] != header]
+    body = [(line, cells) for line, cells in body if _names(cells) != header]
     for line, cells in body:
         if any(cells[len(header) :]):
             raise InputError(f"row {line} has more cells than the header; decimal commas need another separator")

@@ -17,7 +17,7 @@ def read(tmp_path, text):
     "text",
     [
         "id,x\n007,1.5\nb,-2",
-        "\ufeffID;X\r\n007;1,5\r\n;\r\n\r\nb;-2\r\n",
+        "\ufeff#ID;X:\r\n007;1,5\r\n;\r\n\r\nb;-2\r\n",
         "Lesions, March\n\nId\t x \tnote\n007\t1.5\tround\nb\t−2\n",
         'sep=,\n,x,id,\n,"1,5",007,\n,-2E0, "b",\n',
     ],
