@@ -48,7 +48,10 @@ def _resampled(curve: np.ndarray, step: float) -> np.ndarray:
 
 def margin_curve(crown_mm: Mesh) -> np.ndarray:
     """(p, 3) points on the crown along its longest rim; the last joins the first. Empty if the crown has no rim."""
-    loops = [crown_mm.vertices[loop] for loop in _loops(crown_mm.rim)]
+    # Edges with an odd number of faces always close up into loops, which the rim of a non-manifold crown need not.
+    count = len(crown_mm.vertices)
+    keys, uses = np.unique(np.sort(crown_mm.sides, 1) @ [count, 1], return_counts=True)
+    loops = [crown_mm.vertices[loop] for loop in _loops(np.stack(np.divmod(keys[uses % 2 == 1], count), 1))]
     if not loops:
         return np.empty((0, 3))
     smooth = gaussian_filter1d(

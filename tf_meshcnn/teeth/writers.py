@@ -47,6 +47,7 @@ def markups(result: Segmentation) -> dict[str, Any]:
             "display": {"glyphScale": 0.5, "pointLabelsVisibility": False},
         }
         for tooth in result.teeth
+        if len(tooth.curve)
     ]
     return {"@schema": SLICER_SCHEMA, "markups": curves}
 

@@ -108,3 +108,10 @@ def test_islands_and_holes_are_absorbed_and_a_disc_has_a_circle_for_its_curve():
 def test_real_arches_of_another_scanner(data):
     figures, failures = jobs.evaluate(data / "dental" / "other-scanner")
     assert not failures and figures["tooth_gum"] > 0.95 and figures["dice"] > 0.95 and figures["jaw"] == 1
+
+
+def test_a_flap_on_the_rim_does_not_open_the_curve():
+    square = samples.plane(11, 10)
+    flaps = [[0, 1, 121], [0, 1, 122]]  # the edge from 0 to 1 now has three faces
+    flawed = Mesh(np.vstack([square.vertices, [[0.5, 0, 0.1], [0.5, 0, -0.1]]]), np.vstack([square.faces, flaps]))
+    assert curves.length(curves.margin_curve(flawed)) == pytest.approx(40, rel=0.04)
