@@ -15,7 +15,7 @@ class Config:
 
     paper: bool = False
     model: Path = DETECTOR_MODEL
-    threshold: float = 0.8
+    threshold: float = 0.7
     tile_px: int = 512
     overlap_px: int = 32
 

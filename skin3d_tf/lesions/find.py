@@ -11,15 +11,16 @@ from skin3d_tf.config import DETECTOR_MM_PER_PIXEL, MAX_LESIONS, Config
 from skin3d_tf.detection.boxes import Found, centres, sizes
 from skin3d_tf.detection.tiles import TileDetector, Tiling, find_boxes
 from skin3d_tf.images import MAX_PIXELS
-from skin3d_tf.lesions.atlas import Atlas
+from skin3d_tf.lesions.atlas import Atlas, Sheet
 from skin3d_tf.lesions.lesion import Lesion
 from skin3d_tf.lesions.measure import BOX_MARGIN_PX, measure_in_photograph, measure_on_scan
 from tf_meshcnn.app.errors import InputError
 from tf_meshcnn.app.progress import progress
+from tf_meshcnn.mesh.surface import Hits
 
 WORTH_A_LOOK = 0.08  # the score from which a box at a seam is looked at again, whole
 LOOK_PX = 102  # five to a side of a tile, and about 5 cm of skin
-SAME_RESOLUTION = 0.1
+SAME_RESOLUTION, FOLD_COSINE = 0.1, 0.6
 
 
 def _detector(config: Config) -> TileDetector:
@@ -107,8 +108,19 @@ def distinct(lesions: Sequence[Lesion], mm_per_unit: float) -> list[Lesion]:
     return [lesion for lesion, kept in zip(lesions, keep) if kept]
 
 
+def _true_to_the_skin(atlas: Atlas, sheet: Sheet, boxes: np.ndarray, middles: Hits) -> np.ndarray:
+    """Which boxes show one flat piece of skin: no seam cuts them, and no fold, such as an eyelid's, lies under them."""
+    corners = atlas.to_surface(sheet, boxes[:, [0, 1, 2, 1, 0, 3, 2, 3]].reshape(-1, 2))
+    apart = np.linalg.norm(corners.points.reshape(-1, 4, 3) - middles.points[:, None], axis=2)
+    facing = (
+        atlas.mesh.face_normals[corners.faces].reshape(-1, 4, 3) * atlas.mesh.face_normals[middles.faces, None]
+    ).sum(2)
+    reach = 1.5 * atlas.texel_sizes(middles.faces) * sizes(boxes).max(1)
+    return ((corners.distances.reshape(-1, 4) < 0.5) & (apart < reach[:, None]) & (facing > FOLD_COSINE)).all(1)
+
+
 def find_on_scan(atlas: Atlas, mm_per_unit: float, config: Config) -> list[Lesion]:
-    """Lesions by falling score. A box that a seam cuts is judged again on skin laid flat, where it is whole."""
+    """Lesions by falling score. A box on a seam or a fold is judged again, on skin laid flat."""
     sure, cut = [], []
     for index, sheet in enumerate(atlas.sheets):
         found = boxes_in(
@@ -117,14 +129,8 @@ def find_on_scan(atlas: Atlas, mm_per_unit: float, config: Config) -> list[Lesio
         found = found[found.scores >= (config.threshold if config.paper else min(WORTH_A_LOOK, config.threshold))]
         hits = atlas.to_surface(sheet, centres(found.boxes))
         points = atlas.nearest_vertices(sheet, centres(found.boxes)) if config.paper else hits.points
-        texels = atlas.texel_sizes(hits.faces)
-        diameters = _diameters_mm(found.boxes, texels * mm_per_unit)
-        # A box is whole if its corners are on a chart, and as near each other on the body as in the image.
-        corners = atlas.to_surface(sheet, found.boxes[:, [0, 1, 2, 1, 0, 3, 2, 3]].reshape(-1, 2))
-        apart = np.linalg.norm(corners.points.reshape(-1, 4, 3) - hits.points[:, None], axis=2).max(1, initial=0)
-        whole = (corners.distances.reshape(-1, 4).max(1, initial=0) < 0.5) & (
-            apart < 1.5 * texels * sizes(found.boxes).max(1)
-        )
+        diameters = _diameters_mm(found.boxes, atlas.texel_sizes(hits.faces) * mm_per_unit)
+        whole = _true_to_the_skin(atlas, sheet, found.boxes, hits)
         for k in np.flatnonzero(hits.distances <= sizes(found.boxes).min(1) / 2):
             lesion = Lesion("", "detector", float(found.scores[k]), index, found.boxes[k].tolist(), points[k].tolist())
             if not whole[k] and not config.paper:
