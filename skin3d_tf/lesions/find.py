@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from skin3d_tf.config import DETECTOR_MM_PER_PIXEL, MAX_LESIONS, Config
-from skin3d_tf.detection.boxes import Found, centres, sizes
+from skin3d_tf.detection.boxes import Found, centres, iou, joined, sizes
 from skin3d_tf.detection.tiles import TileDetector, Tiling, find_boxes
 from skin3d_tf.images import MAX_PIXELS
 from skin3d_tf.lesions.atlas import Atlas, Sheet
@@ -20,6 +20,8 @@ from tf_meshcnn.mesh.surface import Hits
 
 WORTH_A_LOOK = 0.08  # the score from which a box at a seam is looked at again, whole
 LOOK_PX = 102  # five to a side of a tile, and about 5 cm of skin
+# The second pass is at 1.1 mm a pixel, the coarsest at which training shows nipples, eyes and nostrils.
+COARSER, LARGE_BOX_MM, SURE_WHEN_LARGE = 2.2, 15.0, 0.9
 SAME_RESOLUTION, FOLD_COSINE = 0.1, 0.6
 
 
@@ -29,26 +31,42 @@ def _detector(config: Config) -> TileDetector:
     return tile_detector(config.model, config.tile_px)
 
 
-def boxes_in(
-    image: np.ndarray, config: Config, mm_per_pixel: float | None, used: Callable[..., np.ndarray] | None = None
-) -> Found:
-    """Boxes in the image's own pixels, found at the detector's scale. `used(shape)` masks the parts worth a look."""
-    zoom = mm_per_pixel / DETECTOR_MM_PER_PIXEL if mm_per_pixel and not config.paper else 1
+Used = Callable[[tuple[int, ...]], np.ndarray]
+
+
+def _boxes_at(image: np.ndarray, zoom: float, config: Config, used: Used | None) -> Found:
+    seen = image
     if abs(zoom - 1) > SAME_RESOLUTION:
         shape = np.rint(np.array(image.shape[1::-1]) * zoom).clip(1).astype(int)
-        if shape.prod() > MAX_PIXELS or zoom > 8:
-            raise InputError(
-                f"a pixel covers {mm_per_pixel:.2g} mm, too coarse to show lesions; check the scale or --units"
-            )
         seen = cv2.resize(image, tuple(shape), interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC)
-    else:
-        seen = image
+        if zoom < 0.6:  # shrinking leaves edges sharper than any lesion's in training
+            seen = cv2.GaussianBlur(seen, (0, 0), 0.6)
     found = find_boxes(
         _detector(config), seen, Tiling(config.tile_px, config.overlap_px), used(seen.shape) if used else None
     )
+    return Found(found.boxes * np.tile(np.divide(image.shape[1::-1], seen.shape[1::-1]), 2), found.scores)
+
+
+def boxes_in(image: np.ndarray, config: Config, mm_per_pixel: float | None, used: Used | None = None) -> Found:
+    """Boxes in the image's own pixels. `used(shape)` masks the parts worth a look.
+
+    By default the image is searched at the detector's scale, and again at a coarser one for large lesions.
+    """
+    zoom = mm_per_pixel / DETECTOR_MM_PER_PIXEL if mm_per_pixel and not config.paper else 1
+    if zoom > 8 or zoom**2 * image.shape[0] * image.shape[1] > MAX_PIXELS:
+        raise InputError(
+            f"a pixel covers {mm_per_pixel:.2g} mm, too coarse to show lesions; check the scale or --units"
+        )
+    found = _boxes_at(image, zoom, config, used)
     if (found.scores >= config.threshold).sum() > MAX_LESIONS:
         raise InputError(f"it shows over {MAX_LESIONS:,} lesions, which is the limit")
-    return Found(found.boxes * np.tile(np.divide(image.shape[1::-1], seen.shape[1::-1]), 2), found.scores)
+    if config.paper:
+        return found
+    wide, sure = _boxes_at(image, zoom / COARSER, config, used), found[found.scores >= config.threshold]
+    wide = wide[
+        (wide.scores >= SURE_WHEN_LARGE) & (sizes(wide.boxes).min(1) * zoom * DETECTOR_MM_PER_PIXEL >= LARGE_BOX_MM)
+    ]
+    return joined([found, wide[iou(wide.boxes, sure.boxes).max(1, initial=0) < 0.15]])
 
 
 def numbered(lesions: Sequence[Lesion], taken: Sequence[Lesion] = ()) -> list[Lesion]:
@@ -75,24 +93,27 @@ def _diameters_mm(boxes: np.ndarray, mm_per_pixel: np.ndarray | float) -> np.nda
 
 
 def look_at(
-    atlas: Atlas, mm_per_unit: float, points: np.ndarray, config: Config
+    atlas: Atlas, mm_per_unit: float, points: np.ndarray, diameters_mm: Sequence[float], config: Config
 ) -> list[list[tuple[np.ndarray, float, float]]]:
-    """Run the detector on the skin around each point, laid flat. Gives each one's (point, diameter_mm, score) finds."""
-    step, across, finds = DETECTOR_MM_PER_PIXEL / mm_per_unit, config.tile_px // LOOK_PX, []
+    """Run the detector on the skin around each point, laid flat at a scale that suits the lesion expected there.
+
+    Gives each point's finds as (point, diameter_mm, score).
+    """
+    across, finds = config.tile_px // LOOK_PX, []
+    steps_mm = DETECTOR_MM_PER_PIXEL * np.where(np.array(diameters_mm) >= LARGE_BOX_MM - 2, COARSER, 1)
     for first in range(0, len(points), across**2):
-        chosen, tile = points[first : first + across**2], np.zeros((config.tile_px, config.tile_px, 3), np.uint8)
-        frames = [atlas.frame_at(point, 10 * step) for point in chosen]
+        chosen, steps = points[first : first + across**2], steps_mm[first : first + across**2] / mm_per_unit
+        frames = [atlas.frame_at(point, 10 * step) for point, step in zip(chosen, steps)]
         corners = LOOK_PX * np.stack(np.divmod(np.arange(len(chosen)), across), 1)
-        for point, frame, (x, y) in zip(chosen, frames, corners):
+        tile = np.zeros((config.tile_px, config.tile_px, 3), np.uint8)
+        for point, frame, step, (x, y) in zip(chosen, frames, steps, corners):
             tile[y : y + LOOK_PX, x : x + LOOK_PX] = atlas.patch(point, frame, step, LOOK_PX)
         found = _detector(config)(tile)
-        for point, frame, corner in zip(chosen, frames, corners):
+        for point, frame, step, corner in zip(chosen, frames, steps, corners):
             offsets = centres(found.boxes) - corner - LOOK_PX / 2
             inside = np.abs(offsets).max(1) < LOOK_PX / 2 - 4
             spots = atlas.surface.closest(point + step * offsets[inside] @ frame[:2]).points
-            finds.append(
-                list(zip(spots, _diameters_mm(found.boxes[inside], DETECTOR_MM_PER_PIXEL), found.scores[inside]))
-            )
+            finds.append(list(zip(spots, _diameters_mm(found.boxes[inside], step * mm_per_unit), found.scores[inside])))
     return finds
 
 
@@ -138,7 +159,8 @@ def find_on_scan(atlas: Atlas, mm_per_unit: float, config: Config) -> list[Lesio
             elif found.scores[k] >= config.threshold:
                 sure.append((lesion, diameters[k]))
     for (lesion, guess), finds in zip(
-        cut, look_at(atlas, mm_per_unit, np.array([lesion.point for lesion, _ in cut]), config)
+        cut,
+        look_at(atlas, mm_per_unit, np.array([lesion.point for lesion, _ in cut]), [size for _, size in cut], config),
     ):
         for point, diameter, score in finds:
             if (

@@ -33,7 +33,8 @@ def second_look(
 ) -> list[Lesion]:
     """Lesions near `points` that are not yet `known`, too faint to count alone but like the ones `sought`."""
     points, found = atlas.surface.closest(points).points, list[Lesion]()
-    for point, wanted, finds in zip(points, sought, look_at(atlas, mm_per_unit, points, config)):
+    diameters_mm = [lesion.measures.get("diameter_mm", 0) for lesion in sought]
+    for point, wanted, finds in zip(points, sought, look_at(atlas, mm_per_unit, points, diameters_mm, config)):
         for spot, diameter_mm, score in sorted(finds, key=lambda find: -find[2]):
             if score < LOWEST_SCORE or np.linalg.norm(spot - point) * mm_per_unit > REACH_MM:
                 continue

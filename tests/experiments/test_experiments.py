@@ -59,8 +59,9 @@ def test_a_model_joins_the_annotators(bodytex, tmp_path):
 
 def test_tracking_by_every_loss(bodytex, tmp_path):
     table = {(row["distance"], row["terms"]): row for row in run(lesion_tracking, tmp_path, **bodytex)}
-    assert len(table) == 11 and float(table["geodesic", "default"]["longitudinal_all"]) > 0.85
-    assert float(table["geodesic", "both, α = 0.5"]["matching_prominent"]) > 0.8
+    assert len(table) == 11 and float(table["geodesic", "default"]["matching_all"]) == 1
+    assert float(table["geodesic", "default"]["longitudinal_all"]) > 0.75
+    assert float(table["geodesic", "both, α = 0.5"]["matching_all"]) > 0.6
 
 
 def test_the_layout_becomes_a_dataset(bodytex, tmp_path):

@@ -9,10 +9,11 @@ from skin3d_tf import cli
 from skin3d_tf.config import DEFAULT, PAPER
 from skin3d_tf.images import read_image
 from skin3d_tf.lesions.atlas import Atlas, Sheet
-from skin3d_tf.lesions.find import find_on_scan
+from skin3d_tf.lesions.find import find_in_photograph, find_on_scan
 from skin3d_tf.lesions.outline import find_outline, shape_measures, to_lab
 from skin3d_tf.lesions.second_look import second_look
 from skin3d_tf.scans import BodyScan
+from skin3d_tf.synthesis.stamps import drawn_stamp
 from tests import samples
 from tf_meshcnn.app.errors import InputError
 from tf_meshcnn.mesh.files import write_scan
@@ -146,3 +147,9 @@ def test_the_real_head_has_its_texture_turned_over_and_no_lesion_on_its_features
         ((445, 450), (575, 495)),
     ):  # eyes, nostrils, lips
         assert not ((corners > low) & (corners < high)).all(1).any()
+
+
+def test_a_large_lesion_is_one_row():
+    stamp = drawn_stamp(np.random.default_rng(0)).placed(np.random.default_rng(0), 64, 400)[0]
+    (lesion,) = find_in_photograph((samples.skin_image(400, []) * stamp).astype(np.uint8), DEFAULT, 0.5)
+    assert lesion.measures["diameter_mm"] == pytest.approx(32, rel=0.1)
