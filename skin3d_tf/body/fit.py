@@ -21,7 +21,9 @@ from tf_meshcnn.mesh.surface import Surface
 if TYPE_CHECKING:
     from skin3d_tf.body.coded import Reconstructor
 
-SAMPLES, YAWS, CANDIDATES = 12_000, 12, 4
+SAMPLES, YAWS = 12_000, 12
+# On real bodies a rough fit the right way round is within 9.5 mm, and a wrong one rarely within 12 mm.
+FEWEST_TRIALS, MOST_TRIALS, FINALISTS, CONVINCING_M = 5, 20, 3, 0.0098
 LATENT_STEPS = 300
 FLOOR_SHARE = 0.04  # of the area in one plane; two soles are half of that
 NEAR_M, LEAST_COVERAGE = 0.015, 0.85
@@ -99,14 +101,14 @@ def _orientations(points: np.ndarray) -> np.ndarray:
 
 
 def _search(cloud: Cloud, coded: "Reconstructor") -> list[tuple[np.ndarray, np.ndarray]]:
-    """The best few clearly different (turn, code) pairs."""
+    """Different (turn, code) pairs, by rising Chamfer distance."""
     model, turns = body_model(), _orientations(cloud.points)
     codes, distances = coded.search(np.c_[cloud.points, cloud.normals][:400], turns, model.skin[model.spread_out[:250]])
     chosen: list[int] = []
     for index in np.argsort(distances):
-        if all(np.sum(turns[index] * turns[other]) < 1.5 for other in chosen):  # a trace of 1.5 is 75 degrees
+        if all(np.sum(turns[index] * turns[other]) < 2.8 for other in chosen):  # a trace of 2.8 is 26 degrees
             chosen.append(index)
-    return [(turns[index], codes[index]) for index in chosen[:CANDIDATES]]
+    return [(turns[index], codes[index]) for index in chosen[:MOST_TRIALS]]
 
 
 def _turned(cloud: Cloud, turn: np.ndarray) -> Cloud:
@@ -138,18 +140,20 @@ def _with_limbs(pose: Pose, cloud: Cloud) -> Pose:
 
 
 def _articulated(cloud: Cloud, coded: "Reconstructor") -> tuple[np.ndarray, Pose]:
-    """Fit each likely orientation roughly, go on with those that stay close, and finish the best."""
-    model, trials = body_model(), []
+    """Fit orientations roughly until one convinces, go on with those that come close, and finish the best."""
+    model, trials = body_model(), list[tuple[float, np.ndarray, Cloud, Pose]]()
     for turn, code in _search(cloud, coded):
         view = _turned(cloud, turn)
-        trials.append((turn, view, _rough_pose(view, code, coded)))
-    costs = np.array([_cost(pose, view) for _, view, pose in trials])
-    trials = [
+        pose = _rough_pose(view, code, coded)
+        trials = sorted([*trials, (_cost(pose, view), turn, view, pose)], key=lambda trial: trial[0])
+        if len(trials) >= FEWEST_TRIALS and trials[0][0] < CONVINCING_M**2:
+            break
+    close = [
         (turn, view, _with_limbs(pose, view))
-        for (turn, view, pose), cost in zip(trials, costs)
-        if cost < 1.4 * costs.min()
+        for cost, turn, view, pose in trials[:FINALISTS]
+        if cost < 1.4 * trials[0][0]
     ]
-    turn, view, pose = min(trials, key=lambda trial: _cost(trial[2], trial[1]))
+    turn, view, pose = min(close, key=lambda trial: _cost(trial[2], trial[1]))
     pose = _with_limbs(pose, view)
     for side in SIDES:
         pose = limbs.find_hand(model.skin, pose, view, side)
