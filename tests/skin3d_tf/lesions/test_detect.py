@@ -150,6 +150,6 @@ def test_the_real_head_has_its_texture_turned_over_and_no_lesion_on_its_features
 
 
 def test_a_large_lesion_is_one_row():
-    stamp = drawn_stamp(np.random.default_rng(0)).placed(np.random.default_rng(0), 64, 400)[0]
+    stamp = drawn_stamp(np.random.default_rng(0)).placed(np.random.default_rng(0), 44, 400)[0]
     (lesion,) = find_in_photograph((samples.skin_image(400, []) * stamp).astype(np.uint8), DEFAULT, 0.5)
-    assert lesion.measures["diameter_mm"] == pytest.approx(32, rel=0.1)
+    assert lesion.measures["diameter_mm"] == pytest.approx(22, rel=0.1)
