@@ -75,7 +75,7 @@ class Detector:
                 use_batched_nms=True,
             ),
             # A box of a few pixels overlaps little even when it is right, so near misses count as neither class.
-            roi_sampler.ROISampler(False, size.sampled_rois, 0.4, 0.4, 0.15, 0.0),
+            roi_sampler.ROISampler(False, min(size.sampled_rois, count), 0.4, 0.4, 0.15, 0.0),
             roi_aligner.MultilevelROIAligner(size.roi_cells),
             detection_generator.DetectionGenerator(
                 pre_nms_top_k=count,

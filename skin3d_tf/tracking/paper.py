@@ -22,7 +22,7 @@ class Costs:
     unary: np.ndarray
     first: np.ndarray
     second: np.ndarray
-    alpha: float = 0.5
+    alpha: float = 0.25  # the best in experiments.lesion_tracking
     unary_dummy: float = 0.5
     binary_dummy: float = 0.5
 

@@ -98,3 +98,8 @@ assert "skin3d_tf" not in sys.modules and "official" not in sys.modules
     np.testing.assert_allclose([float(row["score"]) for row in table], found.scores, atol=1e-3)
     written = [[float(row[name]) for name in ("x_min", "y_min", "x_max", "y_max")] for row in table]
     np.testing.assert_allclose(sorted(written), sorted(found.boxes.tolist()), atol=0.02)
+
+
+def test_the_papers_network_trains_on_crops_smaller_than_its_tiles(folder):
+    images, boxes = next(iter(records.training_batches(folder / "records", 96, 1, 0)))
+    assert 0 < training.detector_loss(Detector("paper", 96), images, boxes).numpy() < 100
