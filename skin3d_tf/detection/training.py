@@ -21,6 +21,7 @@ from official.vision.losses import maskrcnn_losses  # isort: skip (after `networ
 from official.vision.ops import box_ops  # isort: skip
 
 PAPER_EPOCHS, PAPER_RATES = (20, 10), (1e-3, 1e-4)
+WARM_UP_STEPS = 200  # without it, the first steps at the paper's rate wreck the pretrained backbone
 DEFAULT_STEPS, DEFAULT_RATE, FINE_TUNING_RATE, VALIDATE_EVERY = 6000, 3e-4, 1.5e-4, 1000
 HARDEST_ANCHORS = 128  # of the background, in each image
 
@@ -123,7 +124,7 @@ def train(
             load_coco_weights(detector.model.backbone)
         if paper:
             rates = tf_keras.optimizers.schedules.PiecewiseConstantDecay([PAPER_EPOCHS[0] * epoch], PAPER_RATES)
-            optimizer = tf_keras.optimizers.legacy.Adam(rates, global_clipnorm=5.0)
+            optimizer = tf_keras.optimizers.legacy.Adam(schedule.WarmedUp(rates, WARM_UP_STEPS), global_clipnorm=5.0)
         else:
             optimizer = schedule.adam(FINE_TUNING_RATE if init else DEFAULT_RATE, steps, clip=5.0)
         return loop.Task(

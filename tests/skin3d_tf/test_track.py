@@ -184,7 +184,8 @@ def test_ids_stay_text(series):
 
 def test_the_demo_finds_and_follows_its_own_lesions(skin_demo):
     out, done = skin_demo
-    assert (done.returncode, "\r" in done.stderr or not done.stderr) == (0, True) and "4 new" in done.stdout
+    assert not done.returncode and "4 new" in done.stdout
+    assert all("%|" in line for line in done.stderr.splitlines() if line.strip("\x1b[A "))  # progress, and no log noise
     table, tracks = samples.rows(out / "tracks.csv"), defaultdict(list)
     for scan in (0, 1):
         true, found = (

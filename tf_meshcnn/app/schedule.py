@@ -1,4 +1,4 @@
-"""The optimiser of every default model."""
+"""Learning rates, and the optimiser of every default model."""
 
 from typing import Any
 
@@ -18,6 +18,19 @@ class Trapezoid(tf_keras.optimizers.schedules.LearningRateSchedule):
 
     def get_config(self) -> dict[str, Any]:
         return {"peak": self.peak, "steps": self.steps}
+
+
+class WarmedUp(tf_keras.optimizers.schedules.LearningRateSchedule):
+    """Another schedule, reached in a straight line over the first `steps`."""
+
+    def __init__(self, rates: Any, steps: int) -> None:
+        self.rates, self.steps = rates, steps
+
+    def __call__(self, step: tf.Tensor) -> tf.Tensor:
+        return self.rates(step) * tf.minimum((tf.cast(step, tf.float32) + 1) / self.steps, 1)
+
+    def get_config(self) -> dict[str, Any]:
+        return {"rates": self.rates, "steps": self.steps}
 
 
 def adam(peak: float, steps: int, clip: float = 1.0) -> Any:

@@ -27,7 +27,13 @@ function draw(element, traces, reach, camera, annotations = []) {
   const axis = () => ({ visible: false, showspikes: false, range: [-reach, reach] });
   const scene = { xaxis: axis(), yaxis: axis(), zaxis: axis(), aspectmode: "cube", dragmode: "orbit", camera, annotations };
   const layout = { scene, margin: { l: 0, r: 0, t: 0, b: 0 }, showlegend: false };
-  return Plotly.newPlot(element, traces, layout, { displayModeBar: false, responsive: true });
+  // A page is printed without being redrawn, so the print style centres the drawing at the width that it has.
+  const keepWidth = (plot) => plot.style.setProperty("--drawn", plot.querySelector("svg").getAttribute("width") + "px");
+  return Plotly.newPlot(element, traces, layout, { displayModeBar: false, responsive: true }).then((plot) => {
+    keepWidth(plot);
+    plot.on("plotly_afterplot", () => keepWidth(plot));
+    return plot;
+  });
 }
 
 function sortable(table) {
