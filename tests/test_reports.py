@@ -37,6 +37,8 @@ def test_the_teeth_report_draws_the_arch_and_its_chart(browser, teeth_demo):
         page.get_by_role("button", name="Area").click()
         areas = [float(text) for text in page.locator("tbody td:nth-child(7)").all_inner_texts()]
         assert len(areas) == 14 and areas == sorted(areas)
+        page.emulate_media(media="print")
+        assert painted_share(page, ".still") > 0.08
 
 
 def test_the_skin_report_leads_with_new_lesions_and_turns_to_a_row(browser, skin_demo):

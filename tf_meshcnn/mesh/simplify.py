@@ -12,6 +12,8 @@ from tf_meshcnn.mesh.core import Mesh, sum_by
 # as accurate as Open3D's exact ordering (0.0065 against 0.0053 mm on an arch) in a sixth of the time.
 WORKING_AREA = 5000.0
 GROWTH = 5
+# Collapsing a much denser mesh is slow and leaves slivers and folds, so it is first thinned on a grid.
+DENSEST, CLUSTERED = 160_000, 40_000
 _LIBRARY = threading.Lock()  # it keeps the mesh in global variables
 
 
@@ -29,6 +31,8 @@ def simplify(mesh: Mesh, max_vertices: int) -> Mesh:
         return mesh
     origin, scale = mesh.vertices.mean(0), np.sqrt(WORKING_AREA / mesh.areas.sum())
     small = mesh.moved((mesh.vertices - origin) * scale)
+    if len(small.vertices) > max(DENSEST, 4 * max_vertices):
+        small = cluster(small, np.sqrt(WORKING_AREA / max(CLUSTERED, 2 * max_vertices)))
     for growth in (GROWTH, GROWTH + 1, GROWTH + 2, GROWTH + 3):
         if len(small.vertices) > max_vertices:
             faces = max(4, int(0.99 * max_vertices * len(small.faces) / len(small.vertices)))

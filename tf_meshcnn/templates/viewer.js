@@ -23,17 +23,15 @@ function surface(mesh) {
 }
 
 // Shows the cube of half-width `reach` about the origin, so that a camera's coordinates are points over 2 * reach.
-function draw(element, traces, reach, camera, annotations = []) {
+async function draw(element, traces, reach, camera, annotations = []) {
   const axis = () => ({ visible: false, showspikes: false, range: [-reach, reach] });
   const scene = { xaxis: axis(), yaxis: axis(), zaxis: axis(), aspectmode: "cube", dragmode: "orbit", camera, annotations };
   const layout = { scene, margin: { l: 0, r: 0, t: 0, b: 0 }, showlegend: false };
-  // A page is printed without being redrawn, so the print style centres the drawing at the width that it has.
-  const keepWidth = (plot) => plot.style.setProperty("--drawn", plot.querySelector("svg").getAttribute("width") + "px");
-  return Plotly.newPlot(element, traces, layout, { displayModeBar: false, responsive: true }).then((plot) => {
-    keepWidth(plot);
-    plot.on("plotly_afterplot", () => keepWidth(plot));
-    return plot;
-  });
+  const plot = await Plotly.newPlot(element, traces, layout, { displayModeBar: false, responsive: true });
+  // Browsers print a WebGL canvas blank, so a picture of the first view stands in for it on paper.
+  const src = await Plotly.toImage(plot, { width: Math.min(plot.clientWidth, 700), height: plot.clientHeight });
+  plot.after(Object.assign(new Image(), { src, className: "still", alt: plot.ariaLabel }));
+  return plot;
 }
 
 function sortable(table) {

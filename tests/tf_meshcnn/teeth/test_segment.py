@@ -115,3 +115,9 @@ def test_a_flap_on_the_rim_does_not_open_the_curve():
     flaps = [[0, 1, 121], [0, 1, 122]]  # the edge from 0 to 1 now has three faces
     flawed = Mesh(np.vstack([square.vertices, [[0.5, 0, 0.1], [0.5, 0, -0.1]]]), np.vstack([square.faces, flaps]))
     assert curves.length(curves.margin_curve(flawed)) == pytest.approx(40, rel=0.04)
+
+
+def test_a_very_dense_scan_gives_the_same_teeth(arch, predictor):
+    dense = arch[0].subdivided().subdivided()
+    scores = tooth_scores(dense, np.tile(arch[1], 16), segment(dense, predictor).face_labels)
+    assert scores["fdi"] == 1 and scores["dice"] > 0.92
