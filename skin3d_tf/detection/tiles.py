@@ -1,7 +1,6 @@
 """Run a detector of square tiles over an image of any size."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +11,6 @@ from tf_meshcnn.app.progress import progress
 TileDetector = Callable[[np.ndarray], Found]
 SUPPRESSION_IOU = 0.01  # the paper's
 EDGE_PX = 1.0
-TILES_AT_ONCE = 3  # one tile alone leaves cores idle between its layers
 
 
 @dataclass(frozen=True)
@@ -29,11 +27,12 @@ class Tiling:
 
 def find_boxes(detect: TileDetector, image: np.ndarray, tiling: Tiling, used: np.ndarray | None = None) -> Found:
     """Boxes in the image's pixels. Tiles in which the mask `used` is empty are skipped."""
-    (height, width), side = image.shape[:2], tiling.tile_px
-
-    def in_tile(corner: tuple[int, int]) -> Found:
-        x, y = corner
-        piece = image[y : y + side, x : x + side]
+    (height, width), side, parts = image.shape[:2], tiling.tile_px, []
+    for x, y in progress(list(tiling.corners(height, width)), "tiles"):
+        window = np.s_[y : y + side, x : x + side]
+        if used is not None and not used[window].any():
+            continue
+        piece = image[window]
         found = detect(np.pad(piece, [(0, side - piece.shape[0]), (0, side - piece.shape[1]), (0, 0)]))
         keep = (found.scores > 0) & (found.boxes[:, :2] < np.array(piece.shape[1::-1]) - EDGE_PX).all(1)
         if tiling.overlap_px:  # a box that a tile's edge cuts is whole in the next tile, unless it spans the overlap
@@ -44,11 +43,5 @@ def find_boxes(detect: TileDetector, image: np.ndarray, tiling: Tiling, used: np
             )
             keep &= ~(cut_low | cut_high).any(1)
         boxes = found.boxes[keep].astype(float) + np.array([x, y, x, y])
-        return Found(np.minimum(boxes, [width, height] * 2), found.scores[keep])
-
-    corners = [
-        (x, y) for x, y in tiling.corners(height, width) if used is None or used[y : y + side, x : x + side].any()
-    ]
-    with ThreadPoolExecutor(TILES_AT_ONCE) as pool:
-        parts = list(progress(pool.map(in_tile, corners), "tiles", total=len(corners)))
+        parts.append(Found(np.minimum(boxes, [width, height] * 2), found.scores[keep]))
     return suppress(joined(parts), SUPPRESSION_IOU)
