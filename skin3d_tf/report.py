@@ -101,7 +101,8 @@ def _single(lesions: Sequence[Lesion], normals: np.ndarray) -> list[dict[str, An
 
 def scan_summary(visit: Visit) -> str:
     guessed = not visit.fit and not visit.source.units
-    doubt = f"; not a whole body, so its units are assumed to be {visit.units} (see --units)" if guessed else ""
+    units = "inches" if visit.units == "in" else visit.units
+    doubt = f"; not a whole body, so its units are assumed to be {units} (see --units)" if guessed else ""
     return f"{len(visit.lesions)} lesions{doubt}"
 
 
