@@ -7,6 +7,8 @@ from skin3d_tf.shipped import DETECTOR_MODEL
 
 MAX_LESIONS = 10_000  # on one scan
 DETECTOR_MM_PER_PIXEL = 0.5  # the scale of the training images
+# The skin in a box around its lesion, at that scale. Annotators leave some, and it keeps small boxes near an anchor.
+BOX_MARGIN_PX = 2
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from datetime import date
 from pathlib import Path
 
 from skin3d_tf import images, report, writers
-from skin3d_tf.config import DEFAULT, Config
+from skin3d_tf.config import BOX_MARGIN_PX, DEFAULT, Config
 from skin3d_tf.detection.annotations import is_annotation_file
 from skin3d_tf.follow import follow
 from skin3d_tf.lesions import given
@@ -35,7 +35,7 @@ def _photograph(source: Source, folder: Path, config: Config, mm_per_pixel: floa
         names = [{source.path.stem.casefold(), "texture0"}]
         lesions = given.read_boxes(table, names) if is_annotation_file(table) else given.read_box_table(table)
         given.check_in_image(lesions, [image.shape], table)
-        lesions = [measure_in_photograph(lesion, image, mm_per_pixel, 2) for lesion in lesions]
+        lesions = [measure_in_photograph(lesion, image, mm_per_pixel, BOX_MARGIN_PX) for lesion in lesions]
     else:
         lesions = find_in_photograph(image, config, mm_per_pixel)
     with result_folder(folder, inputs, source.path) as draft:

@@ -92,11 +92,11 @@ def _fit(scan: BodyScan, config: Config, memo: Memo) -> BodyFit:
     def compute() -> dict[str, Any]:
         fit = fit_body(scan.body, refine=not config.paper)
         frame = [fit.upright.rotation.tolist(), fit.upright.origin.tolist(), fit.upright.scale]
-        return {"vertices": fit.vertices.tolist(), "upright": frame, "coverage": fit.coverage}
+        return {"vertices": fit.vertices.tolist(), "upright": frame}
 
     kept = memo.get("fit", (scan.identity[0], config.paper, _weights(BODY_MODEL, CODED_MODEL)), compute)
     rotation, origin, scale = kept["upright"]
-    return BodyFit(np.array(kept["vertices"]), Frame(np.array(rotation), np.array(origin), scale), kept["coverage"])
+    return BodyFit(np.array(kept["vertices"]), Frame(np.array(rotation), np.array(origin), scale))
 
 
 def _from_boxes(path: Path, scan: BodyScan) -> Callable[[float], list[Lesion]]:

@@ -38,12 +38,10 @@ class BodyFit:
     """`vertices` are the template's, on the scan and in its frame.
 
     `upright` maps the scan to the model's frame: y up, facing +z, with the model's skin area in square metres.
-    `coverage` is the lesser of the shares of the scan and of the template that lie near each other.
     """
 
     vertices: np.ndarray
     upright: Frame
-    coverage: float
 
     @property
     def mesh(self) -> Mesh:
@@ -161,6 +159,7 @@ def _articulated(cloud: Cloud, coded: "Reconstructor") -> tuple[np.ndarray, Pose
 
 
 def _coverage(vertices: np.ndarray, cloud: Cloud) -> float:
+    """The lesser of the shares of the scan and of the template that lie near each other."""
     model = body_model()
     scan_near = Surface(model.template.moved(vertices)).closest(cloud.points[:3000]).distances < NEAR_M
     model_near = cKDTree(cloud.points).query(vertices[model.spread_out])[0] < 1.5 * NEAR_M
@@ -194,4 +193,4 @@ def fit_body(surface: Mesh, *, refine: bool = True) -> BodyFit:
         code = coded.optimise(code, cloud.points[:1000] @ turn, model.skin[model.spread_out[:1000]], LATENT_STEPS)
         vertices = coded.decode(code, model.skin)
     placed = frame.then(Frame(turn, np.zeros(3)))
-    return BodyFit(placed.undo(vertices), frame.then(Frame(facing, np.zeros(3))), coverage)
+    return BodyFit(placed.undo(vertices), frame.then(Frame(facing, np.zeros(3))))

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from skin3d_tf.config import DEFAULT, DETECTOR_MM_PER_PIXEL, Config
+from skin3d_tf.config import BOX_MARGIN_PX, DEFAULT, DETECTOR_MM_PER_PIXEL, Config
 from skin3d_tf.detection import dataset
 from skin3d_tf.detection.boxes import CRITERIA, Found, detection_scores, partners, sizes
 from skin3d_tf.detection.runner import tile_detector
 from skin3d_tf.images import read_image
 from skin3d_tf.lesions.find import boxes_in
 from skin3d_tf.shipped import DETECTOR_KIND
-from skin3d_tf.synthesis.scenes import BOX_MARGIN_PX, SIZE
+from skin3d_tf.synthesis.scenes import SIZE
 from skin3d_tf.synthesis.skin import TONES
 from tf_meshcnn.app import stored
 from tf_meshcnn.app.errors import InputError

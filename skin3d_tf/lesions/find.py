@@ -7,13 +7,13 @@ import cv2
 import numpy as np
 from scipy.spatial import cKDTree
 
-from skin3d_tf.config import DETECTOR_MM_PER_PIXEL, MAX_LESIONS, Config
+from skin3d_tf.config import BOX_MARGIN_PX, DETECTOR_MM_PER_PIXEL, MAX_LESIONS, Config
 from skin3d_tf.detection.boxes import Found, centres, iou, joined, sizes
 from skin3d_tf.detection.tiles import TileDetector, Tiling, find_boxes
 from skin3d_tf.images import MAX_PIXELS
 from skin3d_tf.lesions.atlas import Atlas, Sheet
 from skin3d_tf.lesions.lesion import Lesion
-from skin3d_tf.lesions.measure import BOX_MARGIN_PX, measure_in_photograph, measure_on_scan
+from skin3d_tf.lesions.measure import measure_in_photograph, measure_on_scan
 from tf_meshcnn.app.errors import InputError
 from tf_meshcnn.app.progress import progress
 from tf_meshcnn.mesh.surface import Hits

@@ -6,6 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
+from skin3d_tf.config import BOX_MARGIN_PX
 from skin3d_tf.images import encode
 from skin3d_tf.lesions.atlas import Atlas
 from skin3d_tf.lesions.lesion import COLOURS, Crop, Lesion
@@ -13,7 +14,6 @@ from skin3d_tf.lesions.outline import Outline, find_outline, guess_radius, shape
 
 PATCH_PX = 72
 WIDTHS_MM = (9.0, 18.0, 36.0, 72.0, 144.0)
-BOX_MARGIN_PX = 2  # the skin that the detector leaves around a lesion, at its own scale
 
 
 def make_crop(patch: np.ndarray, width_mm: float | None) -> Crop:

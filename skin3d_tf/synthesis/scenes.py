@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from skin3d_tf.config import BOX_MARGIN_PX
 from skin3d_tf.synthesis import skin
 from skin3d_tf.synthesis.anatomy import add_anatomy
 from skin3d_tf.synthesis.clutter import clutter
@@ -12,7 +13,6 @@ from skin3d_tf.synthesis.drawing import Random, axes, blur, log_uniform, mix, no
 from skin3d_tf.synthesis.stamps import Photographs, drawn_stamp
 
 SIZE = 256
-BOX_MARGIN_PX = 2  # annotators leave some skin around a lesion, and it keeps the smallest boxes near an anchor's size
 FAINTEST = 0.12  # the mean darkening of a lesion
 
 
