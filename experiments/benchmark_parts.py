@@ -111,7 +111,7 @@ def detection(work: Path) -> Iterator[Row]:
     atlas = BodyScan(write_visits(work, visits=1, vertices=5000, atlas_px=4096)[0]).atlas(1000)
     assert atlas
     (sheet,), full = atlas.sheets, tf.function(Detector("paper", PAPER.tile_px).detect)
-    boxes_in(sheet.image[:64, :64], DEFAULT, None)
+    boxes_in(sheet.image[:64, :64], DEFAULT, None, sheet.used)  # loads the model, as the baseline's warm-up does
     ours = seconds_each(lambda: boxes_in(sheet.image, DEFAULT, 1000 * atlas.usual_texel(sheet), sheet.used), 1, 0)
     per_tile = seconds_each(lambda: full(sheet.image[None, : PAPER.tile_px, : PAPER.tile_px]), TIMED_PAPER_TILES)
     yield Row("detection, 4096² atlas", ours, "the paper's configuration", PAPER_TILES * per_tile, 1 / 4)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skin3d_tf.detection.boxes import Found, joined, suppress
+from skin3d_tf.detection.boxes import Found, centres, joined, suppress
+from skin3d_tf.detection.packing import CELL_PX, Piece, pack, whole_window
 from tf_meshcnn.app.progress import progress
 
 TileDetector = Callable[[np.ndarray], Found]
@@ -18,6 +19,10 @@ class Tiling:
     tile_px: int
     overlap_px: int
 
+    def __post_init__(self) -> None:
+        if self.tile_px % CELL_PX or self.overlap_px % CELL_PX:
+            raise ValueError(f"{self} is not in multiples of {CELL_PX} pixels")
+
     def starts(self, length: int) -> range:
         return range(0, max(length - self.overlap_px, 1), self.tile_px - self.overlap_px)
 
@@ -25,23 +30,27 @@ class Tiling:
         return ((x, y) for y in self.starts(height) for x in self.starts(width))
 
 
+def _of_piece(found: Found, piece: Piece, tiling: Tiling, size: np.ndarray) -> Found:
+    """A piece's share of its tile's boxes, in the pixels of an image whose width and height are `size`."""
+    found = found[(found.scores > 0) & piece.holds(centres(found.boxes))]
+    low, high = found.boxes[:, :2] - piece.shift_px, found.boxes[:, 2:] - piece.shift_px
+    side, overlap, keep = tiling.tile_px, tiling.overlap_px, (piece.corner + low < size - EDGE_PX).all(1)
+    if overlap:  # a box that a window's edge cuts is whole in the next window, unless it spans the overlap
+        cut_low = (low < EDGE_PX) & (high < overlap) & (piece.corner > 0)
+        cut_high = (high > side - EDGE_PX) & (low > side - overlap) & (piece.corner + side < size)
+        keep &= ~(cut_low | cut_high).any(1)
+    boxes = np.hstack([low, high]) + np.tile(piece.corner, 2)
+    return Found(boxes.clip(0, np.tile(size, 2)), found.scores)[keep]
+
+
 def find_boxes(detect: TileDetector, image: np.ndarray, tiling: Tiling, used: np.ndarray | None = None) -> Found:
-    """Boxes in the image's pixels. Tiles in which the mask `used` is empty are skipped."""
-    (height, width), side, parts = image.shape[:2], tiling.tile_px, []
-    for x, y in progress(list(tiling.corners(height, width)), "tiles"):
-        window = np.s_[y : y + side, x : x + side]
-        if used is not None and not used[window].any():
-            continue
-        piece = image[window]
-        found = detect(np.pad(piece, [(0, side - piece.shape[0]), (0, side - piece.shape[1]), (0, 0)]))
-        keep = (found.scores > 0) & (found.boxes[:, :2] < np.array(piece.shape[1::-1]) - EDGE_PX).all(1)
-        if tiling.overlap_px:  # a box that a tile's edge cuts is whole in the next tile, unless it spans the overlap
-            low, high = found.boxes[:, :2], found.boxes[:, 2:]
-            cut_low = (low < EDGE_PX) & (high < tiling.overlap_px) & [x > 0, y > 0]
-            cut_high = (
-                (high > side - EDGE_PX) & (low > side - tiling.overlap_px) & [x + side < width, y + side < height]
-            )
-            keep &= ~(cut_low | cut_high).any(1)
-        boxes = found.boxes[keep].astype(float) + np.array([x, y, x, y])
-        parts.append(Found(np.minimum(boxes, [width, height] * 2), found.scores[keep]))
+    """Boxes in the image's pixels. With `used`, a mask of cells of `CELL_PX`, only those are searched."""
+    side, corners, parts = tiling.tile_px, tiling.corners(*image.shape[:2]), []
+    tiles = [[whole_window(corner, side)] for corner in corners] if used is None else pack(used, corners, side)
+    for pieces in progress(tiles, "tiles"):
+        tile = np.zeros((side, side, 3), np.uint8)
+        for piece in pieces:
+            piece.copy(image, tile)
+        found = detect(tile)
+        parts += [_of_piece(found, piece, tiling, np.array(image.shape[1::-1])) for piece in pieces]
     return suppress(joined(parts), SUPPRESSION_IOU)

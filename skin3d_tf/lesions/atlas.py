@@ -7,10 +7,9 @@ import cv2
 import numpy as np
 from scipy.spatial import cKDTree
 
+from skin3d_tf.detection.packing import CELL_PX
 from tf_meshcnn.mesh.core import Mesh, tangent_axes, unit
 from tf_meshcnn.mesh.surface import Hits, Surface
-
-USED_CELL_PX = 16
 
 
 def sample(image: np.ndarray, pixels: np.ndarray) -> np.ndarray:
@@ -41,18 +40,11 @@ class Sheet:
         return Surface(flat_mesh(self.corners))
 
     def used(self, shape: tuple[int, ...]) -> np.ndarray:
-        """A mask of `shape` that covers every triangle of the image at that size, and little else."""
-        cells = -(-np.array(shape[1::-1]) // USED_CELL_PX)
-        scaled = self.corners * (cells / self.image.shape[1::-1])
-        (x0, y0), (x1, y1) = (
-            scaled.min(1).clip(0, cells - 1).astype(int).T,
-            scaled.max(1).clip(0, cells - 1).astype(int).T + 1,
-        )
-        steps = np.zeros(cells[::-1] + 1, int)
-        for y, x, sign in ((y0, x0, 1), (y0, x1, -1), (y1, x0, -1), (y1, x1, 1)):
-            np.add.at(steps, (y, x), sign)
-        covered = (steps.cumsum(0).cumsum(1)[:-1, :-1] > 0).astype(np.uint8)
-        return cv2.resize(covered, shape[1::-1], interpolation=cv2.INTER_NEAREST)
+        """Which cells of `CELL_PX` a triangle reaches, when the image is resized to `shape`."""
+        cells, zoom = -(-np.array(shape[:2]) // CELL_PX), np.divide(shape[:2], self.image.shape[:2])
+        middles = (np.indices(cells).reshape(2, -1).T + 0.5) * CELL_PX / zoom
+        gaps = self.flat.closest(np.c_[middles[:, ::-1], np.zeros(len(middles))]).distances
+        return (gaps * zoom.min() <= CELL_PX / np.sqrt(2)).reshape(cells)
 
 
 class Atlas:

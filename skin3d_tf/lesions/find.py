@@ -48,7 +48,7 @@ def _boxes_at(image: np.ndarray, zoom: float, config: Config, used: Used | None)
 
 
 def boxes_in(image: np.ndarray, config: Config, mm_per_pixel: float | None, used: Used | None = None) -> Found:
-    """Boxes in the image's own pixels. `used(shape)` masks the parts worth a look.
+    """Boxes in the image's own pixels. `used(shape)` masks the cells worth a look.
 
     By default the image is searched at the detector's scale, and again at a coarser one for large lesions.
     """

@@ -37,15 +37,41 @@ def test_suppression_against_the_plain_method(seed):
     np.testing.assert_array_equal(suppress(found, 0.01).boxes, found.boxes[kept])
 
 
+def bright_spots(tile):
+    boxes = [[c.start, r.start, c.stop, r.stop] for r, c in ndimage.find_objects(ndimage.label(tile[..., 0])[0])]
+    return Found(np.reshape(boxes, (-1, 4)), np.ones(len(boxes)))
+
+
 @given(st.integers(0, 190), st.integers(0, 140))
 def test_a_spot_anywhere_is_one_whole_box_across_tiles(x, y):
-    def detect(tile):
-        boxes = [[c.start, r.start, c.stop, r.stop] for r, c in ndimage.find_objects(tile[..., 0])]
-        return Found(np.reshape(boxes, (-1, 4)), np.ones(len(boxes)))
-
     image = np.zeros((150, 200, 3), np.uint8)
     image[y : y + 10, x : x + 10] = 1
-    assert find_boxes(detect, image, Tiling(64, 16)).boxes.tolist() == [[x, y, x + 10, y + 10]]
+    assert find_boxes(bright_spots, image, Tiling(64, 16)).boxes.tolist() == [[x, y, x + 10, y + 10]]
+
+
+@given(st.integers(0, 10**6))
+def test_packed_tiles_find_each_spot_of_the_used_cells_in_its_place(seed):
+    rng, image, spots = np.random.default_rng(seed), np.zeros((301, 403, 3), np.uint8), []
+    used = ndimage.gaussian_filter(rng.normal(size=(38, 51)), 2) > 0
+    for x, y in rng.integers(2, [395, 293], (60, 2)):
+        around, cells = np.s_[y - 2 : y + 9, x - 2 : x + 9], np.s_[(y - 2) // 8 : (y + 16) // 8]
+        under = used[cells, (x - 2) // 8 : (x + 16) // 8]
+        if not image[around].any() and (under.all() or not under.any()):
+            image[y : y + 7, x : x + 7] = 1
+            spots += [[x, y, x + 7, y + 7]] * bool(under.all())
+    assert sorted(find_boxes(bright_spots, image, Tiling(128, 16), used).boxes.tolist()) == sorted(spots)
+
+
+def test_scattered_charts_share_tiles():
+    used, tiles = np.zeros((32, 32), bool), []
+    used[np.ix_(*[np.arange(32) % 8 < 4] * 2)] = True  # a quarter of each of sixteen windows
+
+    def detect(tile):
+        tiles.append(tile)
+        return Found(np.empty((0, 4)), np.empty(0))
+
+    find_boxes(detect, np.ones((256, 256, 3), np.uint8), Tiling(64, 0), used)
+    assert len(tiles) == 4 and np.all(tiles)
 
 
 def test_via_and_coco_read_back(tmp_path):
