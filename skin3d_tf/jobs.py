@@ -57,7 +57,7 @@ def detect_files(
     """Find and measure the lesions of scans and photographs, into `out/<stem>/`. A failure does not stop the rest."""
     stored.read_manifest(config.model, DETECTOR_KIND)
     by_path = {Path(source.path): replace(source, path=Path(source.path)) for source in sources}
-    inputs = [path for source in by_path.values() for path in (source.path, source.lesions, source.texture) if path]
+    inputs = [path for source in by_path.values() for path in source.files]
 
     def job(path: Path, folder: Path) -> str:
         source = by_path[path]
@@ -102,11 +102,7 @@ def track_files(
     out, previous = Path(out), Path(previous or out)
     stored.read_manifest(config.model, DETECTOR_KIND)
     paths = [Path(source.path) for source in sources]
-    inputs = [
-        *paths,
-        *(path for source in sources for path in (source.lesions, source.texture) if path),
-        *([pins] if pins else []),
-    ]
+    inputs = [path for source in sources for path in source.files] + ([pins] if pins else [])
     for path in inputs:
         with about(path):
             path.open("rb").close()

@@ -37,6 +37,10 @@ class Source:
     units: str | None = None
     flip_v: bool | None = None
 
+    @property
+    def files(self) -> list[Path]:
+        return [Path(path) for path in (self.path, self.lesions, self.texture) if path]
+
     def open(self) -> BodyScan:
         return BodyScan(
             Path(self.path),

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -39,15 +39,16 @@ def _predictor(model: Path, weights_digest: str) -> "Predictor":
     return Predictor(model)
 
 
-def _locked_predictor(model: Path, weights_digest: str) -> "Predictor":
-    with _LOADING:
-        return _predictor(model, weights_digest)
-
-
 def _on_demand(model: Path) -> Callable[[], "Predictor"]:
     """Check the model now, but import TensorFlow only once a scan has proved readable."""
     stored.read_manifest(model, TEETH_KIND)
-    return partial(_locked_predictor, model, digest(model / stored.WEIGHTS))
+    weights_digest = digest(model / stored.WEIGHTS)
+
+    def load() -> "Predictor":
+        with _LOADING:
+            return _predictor(model, weights_digest)
+
+    return load
 
 
 def segment_files(
