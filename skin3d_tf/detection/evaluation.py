@@ -1,5 +1,6 @@
 """Score a detector on annotated images, or on composites of held-out close-ups."""
 
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -8,9 +9,8 @@ import numpy as np
 from skin3d_tf.config import BOX_MARGIN_PX, DEFAULT, DETECTOR_MM_PER_PIXEL, Config
 from skin3d_tf.detection import dataset
 from skin3d_tf.detection.boxes import CRITERIA, Found, detection_scores, partners, sizes
-from skin3d_tf.detection.runner import tile_detector
 from skin3d_tf.images import read_image
-from skin3d_tf.lesions.find import boxes_in
+from skin3d_tf.lesions.find import boxes_in, detector_of
 from skin3d_tf.shipped import DETECTOR_KIND
 from skin3d_tf.synthesis.scenes import SIZE
 from skin3d_tf.synthesis.skin import TONES
@@ -18,7 +18,7 @@ from tf_meshcnn.app import stored
 from tf_meshcnn.app.errors import InputError
 from tf_meshcnn.app.progress import progress
 
-SIZE_STEPS_MM = (0, 3, 5, 8, 30)
+SIZE_STEPS_MM = (0, 3, 5, 8, 15, 40)
 
 
 def _recall_by_group(pairs: list[tuple[np.ndarray, Found]], tones: list[int], threshold: float) -> dict[str, float]:
@@ -42,7 +42,7 @@ def evaluate(
     stored.read_manifest(config.model, DETECTOR_KIND)
     failures, groups = [], {}
     if dataset.is_close_ups(folder):
-        scenes, detect = list(dataset.scenes(folder, split, count)), tile_detector(config.model, SIZE)
+        scenes, detect = list(dataset.scenes(folder, split, count)), detector_of(replace(config, tile_px=SIZE))
         pairs = [(scene.boxes, detect(scene.image)) for scene in progress(scenes, "images")]
         groups = _recall_by_group(pairs, [scene.tone for scene in scenes], config.threshold)
     else:

@@ -102,14 +102,17 @@ class Atlas:
         normal = unit(normal + around[around @ normal[0] > 0].sum(0))
         return np.vstack([tangent_axes(normal)[0], normal])
 
+    def skin_under(self, points: np.ndarray, normal: np.ndarray, step: float) -> tuple[Hits, np.ndarray]:
+        """The surface closest to points of a tangent plane, and whether it really lies under each, within two steps."""
+        hits = self.surface.closest(points)
+        # Beyond a rim the closest point is the rim itself, and in a fold it is the skin opposite: neither is this skin.
+        normals = self.mesh.face_normals[hits.faces]
+        sideways = np.linalg.norm(np.cross(points - hits.points, normals), axis=1)
+        return hits, (sideways <= np.maximum(2 * step, 0.8 * hits.distances)) & (normals @ normal >= -0.3)
+
     def patch(self, point: np.ndarray, frame: np.ndarray, step: float, side: int) -> np.ndarray:
         """(side, side, 3) uint8: the skin about `point` in its tangent plane, free of seams and of atlas stretch."""
         ticks = (np.arange(side) - (side - 1) / 2) * step
         grid = point + (ticks[:, None] * frame[0] + ticks[:, None, None] * frame[1]).reshape(-1, 3)
-        hits = self.surface.closest(grid)
-        # Beyond a rim the closest point is the rim itself, and in a fold it is the skin opposite: neither is this skin.
-        normals, gaps = self.mesh.face_normals[hits.faces], grid - hits.points
-        sideways = np.linalg.norm(np.cross(gaps, normals), axis=1) > np.maximum(2 * step, 0.8 * hits.distances)
-        colours = self.colours(hits)
-        colours[sideways | (normals @ frame[2] < -0.3)] = 0
-        return colours.reshape(side, side, 3)
+        hits, shown = self.skin_under(grid, frame[2], step)
+        return (self.colours(hits) * shown[:, None]).reshape(side, side, 3)

@@ -22,13 +22,22 @@ WORTH_A_LOOK = 0.08  # the score from which a box at a seam is looked at again, 
 LOOK_PX = 102  # five to a side of a tile, and about 5 cm of skin
 # The second pass is at 1.1 mm a pixel, the coarsest at which training shows nipples, eyes and nostrils.
 COARSER, LARGE_BOX_MM, SURE_WHEN_LARGE = 2.2, 15.0, 0.9
+LARGE_MM = LARGE_BOX_MM - 2 * BOX_MARGIN_PX * DETECTOR_MM_PER_PIXEL
 SAME_RESOLUTION, FOLD_COSINE = 0.1, 0.6
+SHARPEST_LEVELS = 8  # of 255: how far a pixel may stand out from its neighbours
 
 
-def _detector(config: Config) -> TileDetector:
+def _softened(tile: np.ndarray) -> np.ndarray:
+    """Blur only steps that are sharper than any camera's, which the detector takes for the edges of charts."""
+    smooth = cv2.GaussianBlur(tile, (0, 0), 0.7).astype(np.int16)
+    return tile.clip(smooth - SHARPEST_LEVELS, smooth + SHARPEST_LEVELS).astype(np.uint8)
+
+
+def detector_of(config: Config) -> TileDetector:
     from skin3d_tf.detection.runner import tile_detector
 
-    return tile_detector(config.model, config.tile_px)
+    detect = tile_detector(config.model, config.tile_px)
+    return detect if config.paper else lambda tile: detect(_softened(tile))
 
 
 Used = Callable[[tuple[int, ...]], np.ndarray]
@@ -42,7 +51,7 @@ def _boxes_at(image: np.ndarray, zoom: float, config: Config, used: Used | None)
         if zoom < 0.6:  # shrinking leaves edges sharper than any lesion's in training
             seen = cv2.GaussianBlur(seen, (0, 0), 0.6)
     found = find_boxes(
-        _detector(config), seen, Tiling(config.tile_px, config.overlap_px), used(seen.shape) if used else None
+        detector_of(config), seen, Tiling(config.tile_px, config.overlap_px), used(seen.shape) if used else None
     )
     return Found(found.boxes * np.tile(np.divide(image.shape[1::-1], seen.shape[1::-1]), 2), found.scores)
 
@@ -100,7 +109,7 @@ def look_at(
     Gives each point's finds as (point, diameter_mm, score).
     """
     across, finds = config.tile_px // LOOK_PX, []
-    steps_mm = DETECTOR_MM_PER_PIXEL * np.where(np.array(diameters_mm) >= LARGE_BOX_MM - 2, COARSER, 1)
+    steps_mm = DETECTOR_MM_PER_PIXEL * np.where(np.array(diameters_mm) >= LARGE_MM, COARSER, 1)
     for first in range(0, len(points), across**2):
         chosen, steps = points[first : first + across**2], steps_mm[first : first + across**2] / mm_per_unit
         frames = [atlas.frame_at(point, 10 * step) for point, step in zip(chosen, steps)]
@@ -108,12 +117,13 @@ def look_at(
         tile = np.zeros((config.tile_px, config.tile_px, 3), np.uint8)
         for point, frame, step, (x, y) in zip(chosen, frames, steps, corners):
             tile[y : y + LOOK_PX, x : x + LOOK_PX] = atlas.patch(point, frame, step, LOOK_PX)
-        found = _detector(config)(tile)
+        found = detector_of(config)(tile)
         for point, frame, step, corner in zip(chosen, frames, steps, corners):
             offsets = centres(found.boxes) - corner - LOOK_PX / 2
             inside = np.abs(offsets).max(1) < LOOK_PX / 2 - 4
-            spots = atlas.surface.closest(point + step * offsets[inside] @ frame[:2]).points
-            finds.append(list(zip(spots, _diameters_mm(found.boxes[inside], step * mm_per_unit), found.scores[inside])))
+            hits, shown = atlas.skin_under(point + step * offsets[inside] @ frame[:2], frame[2], step)
+            own = found[inside][shown]  # a hole in the scan looks like a black lesion
+            finds.append(list(zip(hits.points[shown], _diameters_mm(own.boxes, step * mm_per_unit), own.scores)))
     return finds
 
 
@@ -130,14 +140,15 @@ def distinct(lesions: Sequence[Lesion], mm_per_unit: float) -> list[Lesion]:
 
 
 def _true_to_the_skin(atlas: Atlas, sheet: Sheet, boxes: np.ndarray, middles: Hits) -> np.ndarray:
-    """Which boxes show one flat piece of skin: no seam cuts them, and no fold, such as an eyelid's, lies under them."""
+    """Which boxes show one flat piece of skin: no seam, hole or fold, such as an eyelid's, lies under them."""
     corners = atlas.to_surface(sheet, boxes[:, [0, 1, 2, 1, 0, 3, 2, 3]].reshape(-1, 2))
     apart = np.linalg.norm(corners.points.reshape(-1, 4, 3) - middles.points[:, None], axis=2)
     facing = (
         atlas.mesh.face_normals[corners.faces].reshape(-1, 4, 3) * atlas.mesh.face_normals[middles.faces, None]
     ).sum(2)
     reach = 1.5 * atlas.texel_sizes(middles.faces) * sizes(boxes).max(1)
-    return ((corners.distances.reshape(-1, 4) < 0.5) & (apart < reach[:, None]) & (facing > FOLD_COSINE)).all(1)
+    flat = (corners.distances.reshape(-1, 4) < 0.5) & (apart < reach[:, None]) & (facing > FOLD_COSINE)
+    return flat.all(1) & (middles.distances < 0.5)
 
 
 def find_on_scan(atlas: Atlas, mm_per_unit: float, config: Config) -> list[Lesion]:
@@ -163,10 +174,8 @@ def find_on_scan(atlas: Atlas, mm_per_unit: float, config: Config) -> list[Lesio
         look_at(atlas, mm_per_unit, np.array([lesion.point for lesion, _ in cut]), [size for _, size in cut], config),
     ):
         for point, diameter, score in finds:
-            if (
-                score >= config.threshold
-                and np.linalg.norm(point - lesion.point) * mm_per_unit < max(diameter, guess) / 2 + 1
-            ):
+            needed = max(config.threshold, SURE_WHEN_LARGE if diameter >= LARGE_MM else 0)
+            if score >= needed and np.linalg.norm(point - lesion.point) * mm_per_unit < max(diameter, guess) / 2 + 1:
                 sure.append((replace(lesion, point=point.tolist(), score=float(score)), diameter))
     sure.sort(key=lambda entry: -(entry[0].score or 0))
     lesions = [

@@ -88,6 +88,10 @@ PARTS = (
 def add_anatomy(rng: Random, image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Draw one part. Also returns the mask of where no lesion should be put."""
     (part, radius_mm), size = PARTS[rng.integers(len(PARTS))], len(image)
-    mm_per_pixel = log_uniform(rng, 0.33, 1.1)
-    u, v = (mm_per_pixel * axis + 0.5 * noise(rng, size, 18) for axis in axes(rng, size))
+    mm_per_pixel = log_uniform(rng, 0.25, 1.25)
+    bend = rng.uniform(0.2, 0.9)
+    u, v = (  # an atlas stretches them, and no two people are alike
+        mm_per_pixel * rng.uniform(0.85, 1.15) * axis + bend * noise(rng, size, 9 / mm_per_pixel)
+        for axis in axes(rng, size)
+    )
     return part(rng, image, u, v), np.hypot(u, v) < radius_mm

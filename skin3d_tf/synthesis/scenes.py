@@ -10,10 +10,11 @@ from skin3d_tf.synthesis import skin
 from skin3d_tf.synthesis.anatomy import add_anatomy
 from skin3d_tf.synthesis.clutter import clutter
 from skin3d_tf.synthesis.drawing import Random, axes, blur, log_uniform, mix, noise, strands, to_bytes
-from skin3d_tf.synthesis.stamps import Photographs, drawn_stamp
+from skin3d_tf.synthesis.stamps import Photographs, Stamp, drawn_stamp, plain_stamp
 
 SIZE = 256
 FAINTEST = 0.12  # the mean darkening of a lesion
+LARGEST_PX = 70
 
 
 @dataclass(frozen=True)
@@ -25,21 +26,30 @@ class Scene:
     tone: int
 
 
+def _any_stamp(rng: Random, photos: Photographs) -> Stamp:
+    kind = rng.random()
+    if kind < 0.13:
+        return plain_stamp(rng)
+    return (drawn_stamp(rng) if kind < 0.23 else photos.stamps[rng.integers(len(photos.stamps))]).varied(rng)
+
+
+def _diameters(rng: Random) -> np.ndarray:
+    """In pixels. The largest come first, while there is room for them."""
+    small = rng.lognormal(np.log(8.5), 0.45, rng.choice([0, 2, 9, 17, 27], p=[0.08, 0.2, 0.27, 0.3, 0.15]))
+    return np.sort(np.r_[small, rng.uniform(18, LARGEST_PX, rng.poisson(1.3))].clip(3.5, LARGEST_PX))[::-1]
+
+
 def _add_lesions(rng: Random, image: np.ndarray, taken: np.ndarray, photos: Photographs) -> list[np.ndarray]:
     """Draw lesions where `taken` allows, and return each one's pixels as (k, 2) rows and columns."""
     lesions = []
-    for _ in range(rng.choice([0, 3, 10, 18, 28], p=[0.05, 0.15, 0.25, 0.35, 0.2])):
-        diameter = float(
-            np.clip(rng.lognormal(np.log(8.5), 0.45) if rng.random() < 0.96 else rng.uniform(20, 56), 3.5, 56)
-        )
+    for diameter in _diameters(rng).tolist():
         side = int(2.6 * diameter) + 4
-        stamp = photos.stamps[rng.integers(len(photos.stamps))] if rng.random() < 0.88 else drawn_stamp(rng)
-        gain, mask = stamp.placed(rng, diameter, side)
+        gain, mask = _any_stamp(rng, photos).placed(rng, diameter, side)
         corner = rng.integers(-side // 3, SIZE - 2 * side // 3, 2)
         pixels = np.argwhere(mask) + corner
         if not len(pixels) or pixels.min() < 0 or pixels.max() >= SIZE or taken[tuple(pixels.T)].any():
             continue
-        power = max(rng.uniform(0.55, 1.25), np.log(1 - FAINTEST) / np.log(min(gain[mask].mean(), 0.95)))
+        power = max(1, np.log(1 - FAINTEST) / np.log(min(gain[mask].mean(), 0.95)))
         (top, left), (bottom, right) = corner.clip(0), (corner + side).clip(max=SIZE)
         part = gain[top - corner[0] : bottom - corner[0], left - corner[1] : right - corner[1]]
         image[top:bottom, left:right] *= part.clip(0.02) ** np.float32(power)
@@ -60,6 +70,9 @@ def _region(rng: Random) -> np.ndarray:
         depth = rng.uniform(25, 80) - np.maximum(np.abs(u), np.abs(v))
     else:
         depth = 25 * (noise(rng, SIZE, 60) + 0.15 * noise(rng, SIZE, 8) - rng.uniform(-0.3, 1))
+        # A small dark island cannot be told from a large lesion, and must not teach that those are clutter.
+        _, island, extents, _ = cv2.connectedComponentsWithStats((depth > -2).astype(np.uint8))
+        depth[(extents[:, 2:4].max(1) < 1.6 * LARGEST_PX)[island]] = -2
     return (depth / log_uniform(rng, 0.5, 3) + 0.5).clip(0, 1)
 
 
@@ -74,8 +87,12 @@ def _unused_atlas(rng: Random) -> np.ndarray:
 
 
 def _camera(rng: Random, image: np.ndarray) -> np.ndarray:
+    if rng.random() < 0.3:  # the light's colour, and glare in the lens
+        image = mix(
+            image * np.exp(rng.normal(0, 0.03, 3)).astype("f4"), 0.6, np.full(image.shape[:2], rng.uniform(0, 0.1))
+        )
     if rng.random() < 0.6:
-        image = blur(image, log_uniform(rng, 0.4, 1.2))
+        image = blur(image, log_uniform(rng, 0.4, 1.4))
     elif rng.random() < 0.3:
         image = 1.7 * image - 0.7 * blur(image, 1.2)
     grain = log_uniform(rng, 0.001, 0.014) * rng.standard_normal((SIZE, SIZE, int(rng.choice([1, 3]))), np.float32)

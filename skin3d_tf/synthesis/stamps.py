@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from skin3d_tf.images import read_image
-from skin3d_tf.synthesis.drawing import Random, axes, blur, noise
+from skin3d_tf.synthesis.drawing import Random, axes, blur, log_uniform, noise
 from tf_meshcnn.app.errors import InputError
 from tf_meshcnn.app.tables import read_table
 
@@ -31,6 +31,19 @@ class Stamp:
         layers = cv2.warpAffine(soft, np.c_[matrix, shift], (side, side), borderValue=(1, 1, 1, 0))
         return layers[..., :3], layers[..., 3] > 0.4
 
+    def varied(self, rng: Random) -> "Stamp":
+        """Another lesion like it: with a bent outline, another hue, uneven pigment, and sometimes nearly black."""
+        grid = np.indices((SIDE_PX, SIDE_PX), "f4")[::-1]
+        grain = log_uniform(rng, 8, 40)
+        bent = grid + np.float32(rng.uniform(0, 0.14) * grain) * np.stack([noise(rng, SIDE_PX, grain) for _ in grid])
+        layers = cv2.remap(self.layers, *bent, cv2.INTER_LINEAR, borderValue=(1, 1, 1, 0))
+        depth = rng.uniform(0.55, 1.25) if rng.random() < 0.85 else log_uniform(rng, 1.25, 3.5)
+        uneven = np.exp(rng.uniform(0, 0.25) * noise(rng, SIDE_PX, log_uniform(rng, 6, 30)))
+        # Only the lesion deepens, or the photograph's noise around it would give it away.
+        inside = blur(layers[..., 3], 2)
+        power = (min(depth, 1) + inside * (depth * uneven - min(depth, 1)))[..., None] * np.exp(rng.normal(0, 0.05, 3))
+        return Stamp(np.dstack([layers[..., :3].clip(0.02, 1.3) ** power.astype("f4"), layers[..., 3]]))
+
 
 @dataclass(frozen=True)
 class Photographs:
@@ -49,6 +62,17 @@ def drawn_stamp(rng: Random) -> Stamp:
     depth = np.clip((1 - radius) / rng.uniform(0.1, 0.5) + 0.5, 0, 1) * (1 + 0.12 * noise(rng, SIDE_PX, 10))
     melanin = rng.uniform(0.4, 1.1) * np.array([rng.uniform(0.65, 0.9), 1, rng.uniform(1, 1.2)])
     return Stamp(np.dstack([np.exp(-depth[..., None] * melanin), radius < 1]).astype("f4"))
+
+
+def plain_stamp(rng: Random) -> Stamp:
+    """An even spot, from faint to black, whose edge may be sharp. Few photographs show these extremes."""
+    u, v = axes(rng, SIDE_PX, np.full(2, (SIDE_PX - 1) / 2))
+    angle, ragged = np.arctan2(v, u), log_uniform(rng, 0.02, 0.3)
+    outline = 1 + sum(rng.normal(0, ragged / k) * np.cos(k * angle + rng.uniform(0, 7)) for k in range(2, 9))
+    radius = np.hypot(u, v) / (np.maximum(outline, 0.4) * DIAMETER_PX / 2)
+    cover = np.clip((1 - radius) / log_uniform(rng, 0.02, 0.7) + 0.5, 0, 1)
+    melanin = log_uniform(rng, 0.2, 3.5) * np.array([rng.uniform(0.6, 1.05), 1, rng.uniform(0.8, 1.25)])
+    return Stamp(np.dstack([1 + cover[..., None] * (np.exp(-melanin) - 1), radius < 1]).astype("f4"))
 
 
 def _stamp(gain: np.ndarray, mask: np.ndarray, outside: np.ndarray, diameter: float) -> Stamp:

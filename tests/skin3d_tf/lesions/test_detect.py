@@ -149,7 +149,33 @@ def test_the_real_head_has_its_texture_turned_over_and_no_lesion_on_its_features
         assert not ((corners > low) & (corners < high)).all(1).any()
 
 
-def test_a_large_lesion_is_one_row():
+def flat_atlas(mesh, image):
+    return Atlas(mesh, [Sheet(image, np.arange(len(mesh.faces)), mesh.vertices[mesh.faces, :2] * len(image) / SIZE_MM)])
+
+
+@pytest.mark.parametrize("colour", [(120, 76, 58), (28, 20, 18)])
+@pytest.mark.parametrize("diameter_mm", [5, 12, 24, 40])
+def test_a_large_or_black_lesion_is_one_row(diameter_mm, colour):
+    image = samples.skin_image(400, [(190, 210, 2 * diameter_mm)], colour)
+    (lesion,) = find_on_scan(flat_atlas(FLAT, image), 1, DEFAULT)
+    assert lesion.measures["diameter_mm"] == pytest.approx(diameter_mm, rel=0.1)
+
+
+def test_dark_lesions_with_jagged_pixel_edges():
+    image = samples.skin_image(400, [])
+    for x, y, diameter in 2 * SPOTS_MM:
+        image[np.hypot(*(np.mgrid[:400, :400] + 0.5 - [[[y]], [[x]]])) < diameter / 2] = (24, 17, 14)
+    assert_lesions(find_on_scan(flat_atlas(FLAT, image), 1, DEFAULT))
+
+
+def test_a_large_lesion_in_a_photograph_is_one_row():
     stamp = drawn_stamp(np.random.default_rng(0)).placed(np.random.default_rng(0), 44, 400)[0]
     (lesion,) = find_in_photograph((samples.skin_image(400, []) * stamp).astype(np.uint8), DEFAULT, 0.5)
     assert lesion.measures["diameter_mm"] == pytest.approx(22, rel=0.1)
+
+
+@pytest.mark.parametrize("diameter_mm", [4, 8, 16])
+def test_a_hole_in_the_scan_is_no_lesion_whatever_the_texture_shows_there(diameter_mm):
+    fine, image = samples.plane(201, SIZE_MM), samples.skin_image(400, [(200, 200, 2 * diameter_mm)])
+    pierced = fine.subset(np.linalg.norm(fine.centres[:, :2] - 100, axis=1) > diameter_mm / 2)
+    assert [len(find_on_scan(flat_atlas(mesh, image), 1, DEFAULT)) for mesh in (fine, pierced)] == [1, 0]
