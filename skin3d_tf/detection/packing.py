@@ -35,10 +35,10 @@ class Piece:
 
     def copy(self, image: np.ndarray, tile: np.ndarray) -> None:
         (x, y), (left, top) = self.corner + CELL_PX * self.origin, CELL_PX * self.place
-        mask = self.cells.repeat(CELL_PX, 0).repeat(CELL_PX, 1)
+        mask = self.cells.astype(np.uint8).repeat(CELL_PX, 1).repeat(CELL_PX, 0)
         part = image[y : y + mask.shape[0], x : x + mask.shape[1]]
         height, width = part.shape[:2]
-        np.copyto(tile[top : top + height, left : left + width], part, where=mask[:height, :width, None])
+        tile[top : top + height, left : left + width] |= cv2.copyTo(part, mask[:height, :width])
 
 
 def whole_window(corner: tuple[int, int], tile_px: int) -> Piece:
@@ -58,16 +58,17 @@ def _islands(used: np.ndarray, corners: Iterable[tuple[int, int]], side: int) ->
 
 def _first_fit(pieces: list[Piece], side: int) -> list[list[Piece]]:
     tiles: list[tuple[np.ndarray, list[Piece]]] = []
-    for piece in sorted(pieces, key=lambda piece: -piece.cells.size):
-        shape, empty = piece.cells.astype("f4"), (np.zeros((side, side), "f4"), list[Piece]())
+    for piece in sorted(pieces, key=lambda piece: -piece.cells.sum()):
+        shape, area = piece.cells.astype("f4"), piece.cells.sum()
+        empty = np.zeros((side, side), "f4"), list[Piece]()
         for taken, members in (*tiles, empty):
-            if taken.sum() + shape.sum() > taken.size:
+            if cv2.countNonZero(taken) + area > taken.size:
                 continue
-            free = np.argwhere(cv2.matchTemplate(taken, shape, cv2.TM_CCORR) < 0.5)
-            if len(free):
-                (top, left), (height, width) = free[0], shape.shape
+            free = cv2.matchTemplate(taken, shape, cv2.TM_CCORR) < 0.5
+            if free.any():
+                (top, left), (height, width) = divmod(int(free.argmax()), free.shape[1]), shape.shape
                 taken[top : top + height, left : left + width] += shape
-                members.append(replace(piece, place=free[0, ::-1]))
+                members.append(replace(piece, place=np.array([left, top])))
                 break
         if empty[1]:
             tiles.append(empty)

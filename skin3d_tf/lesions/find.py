@@ -20,9 +20,10 @@ from tf_meshcnn.mesh.surface import Hits
 
 WORTH_A_LOOK = 0.08  # the score from which a box at a seam is looked at again, whole
 LOOK_PX = 102  # five to a side of a tile, and about 5 cm of skin
-# The second pass is at 1.1 mm a pixel, the coarsest at which training shows nipples, eyes and nostrils.
-COARSER, LARGE_BOX_MM, SURE_WHEN_LARGE = 2.2, 15.0, 0.9
-LARGE_MM = LARGE_BOX_MM - 2 * BOX_MARGIN_PX * DETECTOR_MM_PER_PIXEL
+# The second pass is at 1.6 mm a pixel. Its smallest boxes are 17 pixels, the smallest nipples and eyes in training.
+COARSER, LARGE_BOX_MM = 3.2, 27.0
+SECONDED = 0.25  # a smaller box counts too, if the first pass gave it this score
+SURE_WHEN_LARGE, FEATURE_MM = 0.9, 13.0  # lips, ears and eyes lie on folds, and are larger than this
 SAME_RESOLUTION, FOLD_COSINE = 0.1, 0.6
 SHARPEST_LEVELS = 8  # of 255: how far a pixel may stand out from its neighbours
 
@@ -71,11 +72,12 @@ def boxes_in(image: np.ndarray, config: Config, mm_per_pixel: float | None, used
         raise InputError(f"it shows over {MAX_LESIONS:,} lesions, which is the limit")
     if config.paper:
         return found
-    wide, sure = _boxes_at(image, zoom / COARSER, config, used), found[found.scores >= config.threshold]
-    wide = wide[
-        (wide.scores >= SURE_WHEN_LARGE) & (sizes(wide.boxes).min(1) * zoom * DETECTOR_MM_PER_PIXEL >= LARGE_BOX_MM)
-    ]
-    return joined([found, wide[iou(wide.boxes, sure.boxes).max(1, initial=0) < 0.15]])
+    wide = _boxes_at(image, zoom / COARSER, config, used)
+    mm_per_pixel = zoom * DETECTOR_MM_PER_PIXEL
+    wide = wide[(wide.scores >= SURE_WHEN_LARGE) & (sizes(wide.boxes).min(1) * mm_per_pixel >= FEATURE_MM)]
+    fine_scores = np.array([found.scores[iou(box[None], found.boxes)[0] >= 0.15].max(initial=0) for box in wide.boxes])
+    trusted = (sizes(wide.boxes).min(1) * mm_per_pixel >= LARGE_BOX_MM) | (fine_scores >= SECONDED)
+    return joined([found, wide[trusted & (fine_scores < config.threshold)]])
 
 
 def numbered(lesions: Sequence[Lesion], taken: Sequence[Lesion] = ()) -> list[Lesion]:
@@ -109,7 +111,7 @@ def look_at(
     Gives each point's finds as (point, diameter_mm, score).
     """
     across, finds = config.tile_px // LOOK_PX, []
-    steps_mm = DETECTOR_MM_PER_PIXEL * np.where(np.array(diameters_mm) >= LARGE_MM, COARSER, 1)
+    steps_mm = DETECTOR_MM_PER_PIXEL * np.where(np.array(diameters_mm) >= LARGE_BOX_MM, COARSER, 1)
     for first in range(0, len(points), across**2):
         chosen, steps = points[first : first + across**2], steps_mm[first : first + across**2] / mm_per_unit
         frames = [atlas.frame_at(point, 10 * step) for point, step in zip(chosen, steps)]
@@ -174,7 +176,7 @@ def find_on_scan(atlas: Atlas, mm_per_unit: float, config: Config) -> list[Lesio
         look_at(atlas, mm_per_unit, np.array([lesion.point for lesion, _ in cut]), [size for _, size in cut], config),
     ):
         for point, diameter, score in finds:
-            needed = max(config.threshold, SURE_WHEN_LARGE if diameter >= LARGE_MM else 0)
+            needed = max(config.threshold, SURE_WHEN_LARGE if diameter >= FEATURE_MM else 0)
             if score >= needed and np.linalg.norm(point - lesion.point) * mm_per_unit < max(diameter, guess) / 2 + 1:
                 sure.append((replace(lesion, point=point.tolist(), score=float(score)), diameter))
     sure.sort(key=lambda entry: -(entry[0].score or 0))
