@@ -13,7 +13,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from skin3d_tf.config import DEFAULT, PAPER
-from skin3d_tf.lesions.find import boxes_in
+from skin3d_tf.lesions.search import boxes_in
 from skin3d_tf.scans import BodyScan
 from skin3d_tf.synthesis.visits import write_visits
 from skin3d_tf.tracking.paper import TOLERANCE_M, Costs, solve
