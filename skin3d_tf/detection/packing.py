@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-CELL_PX = 8  # the detector's largest stride, so that a piece which moves by whole cells keeps its features
+CELL_PX = 8  # the shipped detector's largest stride, so that a piece which moves by whole cells keeps its features
 PIECES_AT_ONCE = 400  # each is tried in every tile of its group, so groups keep the time linear
 
 

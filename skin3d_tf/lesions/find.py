@@ -50,7 +50,7 @@ def look_at(
 
     Gives each point's finds as (point, diameter_mm, score).
     """
-    across, finds = config.tile_px // LOOK_PX, []
+    detect, across, finds = detector_of(config), config.tile_px // LOOK_PX, []
     steps_mm = DETECTOR_MM_PER_PIXEL * np.where(np.array(diameters_mm) >= LARGE_BOX_MM, COARSER, 1)
     for first in range(0, len(points), across**2):
         chosen, steps = points[first : first + across**2], steps_mm[first : first + across**2] / mm_per_unit
@@ -59,7 +59,7 @@ def look_at(
         tile = np.zeros((config.tile_px, config.tile_px, 3), np.uint8)
         for point, frame, step, (x, y) in zip(chosen, frames, steps, corners):
             tile[y : y + LOOK_PX, x : x + LOOK_PX] = atlas.patch(point, frame, step, LOOK_PX)
-        found = detector_of(config)(tile)
+        found = detect(tile)
         for point, frame, step, corner in zip(chosen, frames, steps, corners):
             offsets = centres(found.boxes) - corner - LOOK_PX / 2
             inside = np.abs(offsets).max(1) < LOOK_PX / 2 - 4

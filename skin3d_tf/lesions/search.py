@@ -64,8 +64,8 @@ def boxes_in(image: np.ndarray, config: Config, mm_per_pixel: float | None, used
     if config.paper:
         return found
     wide = _boxes_at(image, zoom / COARSER, config, used)
-    mm_per_pixel = zoom * DETECTOR_MM_PER_PIXEL
-    wide = wide[(wide.scores >= SURE_WHEN_LARGE) & (sizes(wide.boxes).min(1) * mm_per_pixel >= FEATURE_MM)]
+    wide = wide[wide.scores >= SURE_WHEN_LARGE]
+    sides_mm = sizes(wide.boxes).min(1) * (zoom * DETECTOR_MM_PER_PIXEL)
     fine_scores = np.array([found.scores[iou(box[None], found.boxes)[0] >= 0.15].max(initial=0) for box in wide.boxes])
-    trusted = (sizes(wide.boxes).min(1) * mm_per_pixel >= LARGE_BOX_MM) | (fine_scores >= SECONDED)
+    trusted = (sides_mm >= LARGE_BOX_MM) | ((sides_mm >= FEATURE_MM) & (fine_scores >= SECONDED))
     return joined([found, wide[trusted & (fine_scores < config.threshold)]])

@@ -12,6 +12,7 @@ from tf_meshcnn.app.errors import InputError
 from tf_meshcnn.app.tables import read_table
 
 DIAMETER_PX, SIDE_PX = 48, 128
+MIDDLE = np.full(2, (SIDE_PX - 1) / 2)
 PIGMENTED = ("NEV", "SEK", "MEL")
 
 
@@ -26,7 +27,7 @@ class Stamp:
         angle, stretch = rng.uniform(0, 7), np.exp(rng.normal(0, 0.12))
         turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
         matrix = turn * [stretch * rng.choice([-1, 1]), 1 / stretch] * diameter / DIAMETER_PX
-        shift = (side - 1) / 2 + rng.uniform(-0.5, 0.5, 2) - matrix @ np.full(2, (SIDE_PX - 1) / 2)
+        shift = (side - 1) / 2 + rng.uniform(-0.5, 0.5, 2) - matrix @ MIDDLE
         soft = blur(self.layers, max(0.3, 0.35 * DIAMETER_PX / diameter))
         layers = cv2.warpAffine(soft, np.c_[matrix, shift], (side, side), borderValue=(1, 1, 1, 0))
         return layers[..., :3], layers[..., 3] > 0.4
@@ -54,11 +55,16 @@ class Photographs:
     textures: list[np.ndarray]
 
 
-def drawn_stamp(rng: Random) -> Stamp:
-    u, v = axes(rng, SIDE_PX, np.full(2, (SIDE_PX - 1) / 2))
+def _ragged_radius(rng: Random, plane: tuple[np.ndarray, np.ndarray], ragged: float, lobes: int) -> np.ndarray:
+    """Each pixel's distance from the centre, as a share of a random outline's with up to `lobes` lobes."""
+    u, v = plane
     angle = np.arctan2(v, u)
-    outline = 1 + sum(rng.normal(0, 0.12 / k) * np.cos(k * angle + rng.uniform(0, 7)) for k in range(2, 7))
-    radius = np.hypot(u, v) / (outline * DIAMETER_PX / 2)
+    outline = 1 + sum(rng.normal(0, ragged / k) * np.cos(k * angle + rng.uniform(0, 7)) for k in range(2, lobes + 1))
+    return np.hypot(u, v) / (np.maximum(outline, 0.4) * DIAMETER_PX / 2)
+
+
+def drawn_stamp(rng: Random) -> Stamp:
+    radius = _ragged_radius(rng, axes(rng, SIDE_PX, MIDDLE), 0.12, 6)
     depth = np.clip((1 - radius) / rng.uniform(0.1, 0.5) + 0.5, 0, 1) * (1 + 0.12 * noise(rng, SIDE_PX, 10))
     melanin = rng.uniform(0.4, 1.1) * np.array([rng.uniform(0.65, 0.9), 1, rng.uniform(1, 1.2)])
     return Stamp(np.dstack([np.exp(-depth[..., None] * melanin), radius < 1]).astype("f4"))
@@ -66,10 +72,7 @@ def drawn_stamp(rng: Random) -> Stamp:
 
 def plain_stamp(rng: Random) -> Stamp:
     """An even spot, from faint to black, whose edge may be sharp. Few photographs show these extremes."""
-    u, v = axes(rng, SIDE_PX, np.full(2, (SIDE_PX - 1) / 2))
-    angle, ragged = np.arctan2(v, u), log_uniform(rng, 0.02, 0.3)
-    outline = 1 + sum(rng.normal(0, ragged / k) * np.cos(k * angle + rng.uniform(0, 7)) for k in range(2, 9))
-    radius = np.hypot(u, v) / (np.maximum(outline, 0.4) * DIAMETER_PX / 2)
+    radius = _ragged_radius(rng, axes(rng, SIDE_PX, MIDDLE), log_uniform(rng, 0.02, 0.3), 8)
     cover = np.clip((1 - radius) / log_uniform(rng, 0.02, 0.7) + 0.5, 0, 1)
     melanin = log_uniform(rng, 0.2, 3.5) * np.array([rng.uniform(0.6, 1.05), 1, rng.uniform(0.8, 1.25)])
     return Stamp(np.dstack([1 + cover[..., None] * (np.exp(-melanin) - 1), radius < 1]).astype("f4"))
