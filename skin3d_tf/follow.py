@@ -25,16 +25,23 @@ Result = TypeVar("Result")
 
 
 @contextmanager
-def side_by_side(job: Callable[[Any], Result], items: Iterable[Any]) -> Iterator[Iterator[Result]]:
-    """Yield the job's results in order, while threads work on those to come."""
-    pool = ThreadPoolExecutor(min(cores(), VISITS_AT_ONCE))
+def threads(count: int) -> Iterator[ThreadPoolExecutor]:
+    """A pool whose waiting jobs are dropped at the end of the block, so that an error is reported at once."""
+    pool = ThreadPoolExecutor(count)
     try:
-        yield pool.map(job, items)
+        yield pool
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def add_visits(series: Series, sources: Sequence[Source]) -> None:
+@contextmanager
+def side_by_side(job: Callable[[Any], Result], items: Iterable[Any]) -> Iterator[Iterator[Result]]:
+    """Yield the job's results in order, while threads work on those to come."""
+    with threads(min(cores(), VISITS_AT_ONCE)) as pool:
+        yield pool.map(job, items)
+
+
+def add_visits(series: Series, sources: Sequence[Source], added: Callable[[Series], None]) -> None:
     """Examine each scan, and relate it to the visits before it, the latest first."""
 
     def prepare(source: Source) -> Visit:
@@ -49,6 +56,7 @@ def add_visits(series: Series, sources: Sequence[Source]) -> None:
     with side_by_side(prepare, sources) as visits:
         for latest, visit in enumerate(progress(visits, "visits", total=len(sources))):
             series.add(visit)
+            added(series)
             with about(visit.source.path):
                 for earlier in reversed(range(latest)):
                     series.connect(earlier, latest)
@@ -73,6 +81,7 @@ def follow(
     edits: Sequence[Edit] = (),
     memo: Memo | None = None,
     same_person: bool = False,
+    added: Callable[[Series], None] = lambda _: None,
 ) -> Series:
     """Track lesions through whole bodies, parts of a body or photographs.
 
@@ -83,6 +92,7 @@ def follow(
         edits: Corrections, by points on the scans.
         memo: Work that may be taken over.
         same_person: Whether to go on when visits share no skin that can be recognised.
+        added: Is called after each visit is appended, to start work that needs only that visit.
 
     Returns:
         The visits and their tracks, for `tracks.list_tracks`.
@@ -91,7 +101,7 @@ def follow(
         InputError: If a file or a pin cannot be used, or a visit cannot be related to the others.
     """
     series = Series(method_of(config), memo or Memo())
-    add_visits(series, sources)
+    add_visits(series, sources, added)
     if not same_person:
         check_related(series)
     correct(series, edits)

@@ -136,7 +136,7 @@ def _fit(scan: BodyScan, method: Method, memo: Memo) -> BodyFit | str:
         if np.linalg.norm(scan.body.area_vectors.sum(0)) > ONE_SIDED * scan.body.areas.sum():
             return {"cause": "not a whole body, but one side of a part"}
         try:
-            fit = method.fit(scan.body)
+            fit = method.fit(scan.body.lean())
         except NotABody as error:
             return {"cause": error.cause}
         frame = [fit.upright.rotation.tolist(), fit.upright.origin.tolist(), fit.upright.scale]

@@ -10,6 +10,7 @@ import numpy as np
 from skin3d_tf.body.cloud import Cloud, nearest
 from skin3d_tf.body.model import HIGHS, LOWS, OWNERS, SPREADS, Pose, Posed, Skin, body_model, rotations, skew
 from skin3d_tf.body.skeleton import PARENTS
+from tf_meshcnn.mesh.core import dots
 
 ANGLES = len(OWNERS)
 PRIOR = 1.2e-7  # m² of mean squared misfit that one standard deviation of pose or shape is worth
@@ -160,10 +161,6 @@ class Pairs:
     weights: np.ndarray
 
 
-def _dots(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return np.einsum("...x,...x->...", a, b)
-
-
 def _pairs(posed: Posed, cloud: Cloud) -> Pairs:
     keys = Cloud(posed.points, posed.normals).keys
     *batch, count, _ = keys.shape
@@ -174,7 +171,7 @@ def _pairs(posed: Posed, cloud: Cloud) -> Pairs:
     normals = cloud.normals.take(theirs, 0)
     gaps = cloud.points.take(theirs, 0) - posed.points.reshape(-1, 3).take(mine, 0)
     turned = TURNING_M * (normals - posed.normals.reshape(-1, 3).take(mine, 0))
-    squares = _dots(gaps, normals) ** 2 + SLIDING * _dots(gaps, gaps) + _dots(turned, turned)
+    squares = dots(gaps, normals) ** 2 + SLIDING * dots(gaps, gaps) + dots(turned, turned)
     return Pairs(mine, gaps, normals, squares, np.repeat([0.5 / count, 0.5 / other], [count, other]))
 
 
@@ -189,7 +186,7 @@ def _springs(posed: Posed, cloud: Cloud, reach: float, share: float) -> Springs:
     weights = (share * pairs.weights / (1 + pairs.squares / reach**2)).ravel()
     sliding = SLIDING + 3 * reach
     normals = pairs.normals.reshape(-1, 3).T
-    pulls = normals * _dots(pairs.gaps, pairs.normals).ravel() + sliding * pairs.gaps.reshape(-1, 3).T
+    pulls = normals * dots(pairs.gaps, pairs.normals).ravel() + sliding * pairs.gaps.reshape(-1, 3).T
     holds = (normals[:, None] * normals + sliding * np.eye(3)[..., None]).reshape(9, -1)
     sums = np.stack([np.bincount(pairs.mine.ravel(), weights * row) for row in (*pulls, *holds)], 1)
     return Springs(sums[:, :3].reshape(posed.points.shape), sums[:, 3:].reshape(*posed.points.shape, 3))

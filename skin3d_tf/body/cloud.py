@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from skin3d_tf.body.model import AREA_M2
-from tf_meshcnn.mesh.core import Mesh, sum_by, unit
+from tf_meshcnn.mesh.core import Mesh, dots, sum_by, unit
 from tf_meshcnn.mesh.rigid import Frame
 
 SAMPLES = 12_000
@@ -53,7 +53,7 @@ def nearest(queries: np.ndarray, targets: np.ndarray) -> np.ndarray:
     All pairs are compared in one product, which beats a tree up to a few thousand points.
     """
     rows = np.concatenate([queries, np.ones_like(queries[..., :1])], -1, dtype="f4")
-    squares = np.einsum("...x,...x->...", targets, targets)[..., None]
+    squares = dots(targets, targets)[..., None]
     columns = np.concatenate([-2 * targets, squares], -1, dtype="f4").swapaxes(-1, -2).copy()
     step = max(1, PAIRS_AT_ONCE // targets.shape[-2])
     blocks = (rows[..., first : first + step, :] @ columns for first in range(0, rows.shape[-2], step))

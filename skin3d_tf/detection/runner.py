@@ -12,6 +12,7 @@ from skin3d_tf.detection.architecture import read_architecture
 from skin3d_tf.detection.boxes import Found
 from skin3d_tf.detection.tiles import TileDetector
 from tf_meshcnn.app import lite
+from tf_meshcnn.app.batch import cores
 from tf_meshcnn.app.identity import model_identity
 
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 STAGES = ("prepared", "features", "found")
 _LOADING = threading.Lock()
+_CORES = threading.Semaphore(cores())  # more calls at once would be no faster, and each needs 100 MB
 
 
 @lru_cache(maxsize=2)
@@ -38,8 +40,9 @@ def _load(model: Path, tile_px: int, _identity: str) -> TileDetector:
 
     def detect(tile: np.ndarray) -> Found:
         arrays = {"image": np.ascontiguousarray(tile[None])}
-        for stage in stages:
-            arrays = stage(**arrays)
+        with _CORES:
+            for stage in stages:
+                arrays = stage(**arrays)
         return Found(arrays["boxes"].astype(float), arrays["scores"].astype(float))[arrays["scores"] > 0]
 
     return detect

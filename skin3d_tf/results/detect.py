@@ -43,7 +43,8 @@ def detect_into(
     correct(series, earlier.edits(series.identities) if edits is None else edits)
     summary = report.visit_summary(series.kept(0))
     with result_folder(folder, [*inputs, *series.scan(0).files], [source.path], summary) as draft:
-        writers.write_visit(draft, folder.name, series.kept(0), series.scan(0))
+        view = writers.write_skin(draft, series.visits[0], series.scan(0))
+        writers.write_findings(draft, folder.name, series.kept(0), series.scan(0), view)
         series.memo.write(draft)
         Record(record_visits(draft, series, [folder.name]), config, same_person=False).write(draft)
         Corrections(tuple(series.edits)).write(draft)

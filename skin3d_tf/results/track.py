@@ -1,13 +1,14 @@
 """Track files into a result folder, keeping all that a person has decided in an earlier one."""
 
 from collections.abc import Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 from typing import Any
 
 from skin3d_tf.config import DEFAULT, Config
-from skin3d_tf.follow import follow, side_by_side
+from skin3d_tf.follow import follow, side_by_side, threads
 from skin3d_tf.lesions import given
 from skin3d_tf.lesions.memo import FOLDER, Memo
 from skin3d_tf.results import report, writers
@@ -27,6 +28,7 @@ from tf_meshcnn.app import stored
 from tf_meshcnn.app.errors import InputError, about
 from tf_meshcnn.app.output import ELSEWHERE, result_folder, result_names
 
+View = dict[str, Any]
 OWN_NAMES = (FOLDER, ENCLOSED, GIVEN, "report.html", TRACKS, VISITS, pinning.FILE, corrections.FILE)
 
 
@@ -70,10 +72,13 @@ def _apply_decisions(
     correct(series, edits_of_pins(series, fresh, listed))
 
 
-def _write_tracks(draft: Path, series: Series, names: Sequence[str], dates: Sequence[date] | None) -> list[Track]:
-    def write_visit(index: int) -> dict[str, Any]:
-        (draft / names[index]).mkdir()
-        return writers.write_visit(draft / names[index], names[index], series.kept(index), series.scan(index))
+def _write_tracks(
+    draft: Path, series: Series, names: Sequence[str], dates: Sequence[date] | None, skins: Sequence[Future[View]]
+) -> list[Track]:
+    def write_visit(index: int) -> View:
+        view = skins[index].result()
+        writers.write_findings(draft / names[index], names[index], series.kept(index), series.scan(index), view)
+        return view
 
     with side_by_side(write_visit, range(len(names))) as written:
         tracks = list_tracks(series, dates)
@@ -125,16 +130,22 @@ def track_files(
     pinned = pinning.read_pins(Path(pins), len(sources)) if pins else []
     names = result_names(paths, OWN_NAMES)
     outside = [path for path in inputs if not (enclose and path.is_relative_to(enclose))]
-    with result_folder(out, outside, paths) as draft:
+    with result_folder(out, outside, paths) as draft, threads(1) as background:
+        skins: list[Future[View]] = []
+
+        def write_skin(series: Series) -> None:
+            visit = series.visits[-1]
+            folder = draft / names[len(skins)]
+            skins.append(background.submit(lambda: writers.write_skin(folder, visit, series.open(visit.source))))
+
         earlier = _earlier_results(out, Path(previous) if previous else None, sources)
-        series = follow(
-            _with_kept_tables(sources, earlier), config, memo=Memo(Path(previous or out)), same_person=same_person
-        )
+        listed = _with_kept_tables(sources, earlier)
+        series = follow(listed, config, memo=Memo(Path(previous or out)), same_person=same_person, added=write_skin)
         if edits is None:
             _apply_decisions(series, earlier, pinned, {index for index, source in enumerate(sources) if source.lesions})
         else:
             correct(series, edits)
-        tracks = _write_tracks(draft, series, names, dates)
+        tracks = _write_tracks(draft, series, names, dates, skins)
         Record(record_visits(draft, series, names, dates, enclose), config, same_person).write(draft)
         Corrections(tuple(series.edits), tuple(pinned) or earlier[-1].stored.last_pins).write(draft)
         if in_force := pins_of(series):

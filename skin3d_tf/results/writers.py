@@ -24,6 +24,8 @@ from tf_meshcnn.app.tables import write_table
 from tf_meshcnn.mesh.files import write_scan
 from tf_meshcnn.mesh.scan import Material, Scan
 
+CLEAN_IMAGE = "texture{}.jpg"
+BOXED_IMAGE = "boxes{}.jpg"
 BOX_COLOUR = (0, 255, 255)
 REMARKS = ("confirmed", "excised", "note")
 LESION_COLUMNS = (
@@ -71,15 +73,14 @@ def _write_lesions(folder: Path, lesions: Sequence[Lesion]) -> None:
     write_table(folder / "lesions.csv", LESION_COLUMNS, rows)
 
 
-def _write_images(folder: Path, images: Sequence[np.ndarray], lesions: Sequence[Lesion]) -> None:
-    """Each image clean and with its boxes drawn, and the boxes for annotation tools."""
+def _write_boxes(folder: Path, images: Sequence[np.ndarray], lesions: Sequence[Lesion]) -> None:
+    """Each image with its boxes drawn, and the boxes for annotation tools."""
     entries = []
     for index, image in enumerate(images):
         own = [lesion for lesion in lesions if lesion.texture == index]
         boxes = np.array([lesion.box for lesion in own], float).reshape(-1, 4)
-        entries.append(Annotated(f"texture{index}.jpg", boxes, [lesion.id for lesion in own]))
-        (folder / entries[-1].name).write_bytes(encode(image, "JPEG", 95))
-        (folder / f"boxes{index}.jpg").write_bytes(encode(_boxed(image, boxes), "JPEG"))
+        entries.append(Annotated(CLEAN_IMAGE.format(index), boxes, [lesion.id for lesion in own]))
+        (folder / BOXED_IMAGE.format(index)).write_bytes(encode(_boxed(image, boxes), "JPEG"))
     write_via(folder / "lesions.via.csv", entries)
     write_coco(folder / "lesions.coco.json", entries, [image.shape for image in images])
 
@@ -90,23 +91,36 @@ def _write_boxed_mesh(folder: Path, atlas: Atlas, scan: BodyScan) -> None:
     for index, sheet in enumerate(atlas.sheets):
         uv[sheet.faces] = sheet.corners / sheet.image.shape[1::-1]
         owners[sheet.faces] = index
-    materials = *(Material("", folder / f"boxes{index}.jpg") for index in range(len(atlas.sheets))), Material("", None)
+    boxed = [Material("", folder / BOXED_IMAGE.format(index)) for index in range(len(atlas.sheets))]
+    materials = *boxed, Material("", None)
     write_scan(
         folder / "boxes.obj", Scan(atlas.mesh, uv=uv, face_materials=owners, materials=materials, space=scan.scan.space)
     )
 
 
-def write_visit(folder: Path, name: str, visit: Visit, scan: Capture) -> dict[str, Any]:
-    """Write what `detect` writes for a scan or a photograph. Returns the visit as a report shows it."""
-    _write_lesions(folder, visit.lesions)
+def _images_of(visit: Visit, scan: Capture) -> list[np.ndarray]:
     if isinstance(scan, Photograph):
-        _write_images(folder, [scan.image], visit.lesions)
-    elif atlas := scan.atlas(visit.mm_per_unit):
-        _write_images(folder, [sheet.image for sheet in atlas.sheets], visit.lesions)
+        return [scan.image]
+    atlas = scan.atlas(visit.mm_per_unit)
+    return [sheet.image for sheet in atlas.sheets] if atlas else []
+
+
+def write_skin(folder: Path, visit: Visit, scan: Capture) -> dict[str, Any]:
+    """Write those of a visit's files that do not depend on its lesions. Returns the visit as a report shows it."""
+    folder.mkdir(exist_ok=True)
+    for index, image in enumerate(_images_of(visit, scan)):
+        (folder / CLEAN_IMAGE.format(index)).write_bytes(encode(image, "JPEG", 95))
+    if isinstance(scan, BodyScan) and (atlas := scan.atlas(visit.mm_per_unit)):
         _write_boxed_mesh(folder, atlas, scan)
-    view = view_of(visit, scan)
+    return view_of(visit, scan)
+
+
+def write_findings(folder: Path, name: str, visit: Visit, scan: Capture, view: dict[str, Any]) -> None:
+    """Write the rest of what `detect` writes, after `write_skin`, which gave the `view`."""
+    _write_lesions(folder, visit.lesions)
+    if images := _images_of(visit, scan):
+        _write_boxes(folder, images, visit.lesions)
     (folder / "report.html").write_bytes(report.visit_page(name, visit, view).html())
-    return view
 
 
 def _sighting_row(seen: Sighting, flat: bool) -> dict[str, Any]:

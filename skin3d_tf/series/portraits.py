@@ -9,6 +9,7 @@ import numpy as np
 
 from skin3d_tf.lesions.lesion import Crop
 from skin3d_tf.series.record import Series
+from skin3d_tf.skin.images import encode
 from skin3d_tf.tracking.assignment import DUMMY
 from skin3d_tf.tracking.change import Change, Viewing, compare_patches, outline_of
 
@@ -17,11 +18,11 @@ SIDE_PX = 65
 NARROWEST_MM = 20.0
 WIDER = 2**0.5
 DIAMETERS_ACROSS = 3.0
-JPEG = (cv2.IMWRITE_JPEG_QUALITY, 95, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444)
+QUALITY = 95  # changes are measured on the stored JPEG
 
 
 def _encoded(patch: np.ndarray) -> str:
-    return base64.b64encode(cv2.imencode(".jpg", cv2.cvtColor(patch, cv2.COLOR_RGB2BGR), JPEG)[1]).decode()
+    return base64.b64encode(encode(patch, "JPEG", QUALITY)).decode()
 
 
 def _decoded(crop: Crop | None) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 from skin3d_tf.config import CELL_PX
 from skin3d_tf.skin.grids import on_grids
 from skin3d_tf.skin.light_surface import LightSurface
-from tf_meshcnn.mesh.core import Mesh, tangent_axes, unit
+from tf_meshcnn.mesh.core import Mesh, dots, tangent_axes, unit
 from tf_meshcnn.mesh.surface import Hits, Surface
 
 PIXELS_AT_ONCE = 250_000  # of patches; more would leave the processor's cache
@@ -22,6 +22,12 @@ def sample(image: np.ndarray, pixels: np.ndarray) -> np.ndarray:
     padded = np.resize((pixels - 0.5).astype("f4"), (-(-len(pixels) // width) or 1, width, 2))
     colours = cv2.remap(image, padded, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     return colours.reshape(-1, 3)[: len(pixels)]
+
+
+def flat_areas(corners_px: np.ndarray) -> np.ndarray:
+    """Of triangles (m, 3, 2)."""
+    first, second = (corners_px[:, corner] - corners_px[:, 0] for corner in (1, 2))
+    return np.abs(first[:, 0] * second[:, 1] - first[:, 1] * second[:, 0]) / 2
 
 
 def flat_mesh(corners_px: np.ndarray) -> Mesh:
@@ -73,9 +79,7 @@ class Atlas:
 
     def texel_sizes(self, faces: np.ndarray) -> np.ndarray:
         """The side of a texel on each face."""
-        first, second = (self._corners[faces, corner] - self._corners[faces, 0] for corner in (1, 2))
-        areas_px = np.abs(first[:, 0] * second[:, 1] - first[:, 1] * second[:, 0]) / 2
-        return np.sqrt(self.mesh.areas[faces] / np.maximum(areas_px, 1e-9))
+        return np.sqrt(self.mesh.areas[faces] / np.maximum(flat_areas(self._corners[faces]), 1e-9))
 
     def usual_texel(self, sheet: Sheet) -> float:
         """The median by area."""
@@ -112,10 +116,10 @@ class Atlas:
         hits = self.surface.closest(points)
         # Beyond a rim the closest point is the rim itself, and in a fold it is the skin opposite: neither is this skin.
         normals = self.mesh.face_normals[hits.faces]
-        heights = np.einsum("px,px->p", points - hits.points, normals)
+        heights = dots(points - hits.points, normals)
         sideways_squared = hits.distances**2 - heights**2
         beneath = sideways_squared <= np.maximum(2 * step, 0.8 * hits.distances) ** 2
-        return hits, beneath & (np.einsum("...x,...x->...", normals, normal) >= -0.3)
+        return hits, beneath & (dots(normals, normal) >= -0.3)
 
     def _some_patches(self, points: np.ndarray, steps: np.ndarray, side: int) -> np.ndarray:
         normals = unit(np.cross(steps[:, 0], steps[:, 1]))

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+import cv2
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
@@ -122,6 +123,6 @@ def read_image(source: Path | bytes, *, upright: bool = False) -> np.ndarray:
 
 def encode(image: np.ndarray, kind: str, quality: int = 90) -> bytes:
     """An image as the content of a "JPEG" or "PNG" file."""
-    buffer = io.BytesIO()
-    Image.fromarray(image).save(buffer, kind, quality=quality, compress_level=1, subsampling=0)
-    return buffer.getvalue()
+    full_colour = cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444
+    settings = {"JPEG": (cv2.IMWRITE_JPEG_QUALITY, quality, *full_colour), "PNG": (cv2.IMWRITE_PNG_COMPRESSION, 1)}
+    return cv2.imencode(f".{kind}", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), settings[kind])[1].tobytes()

@@ -22,7 +22,7 @@ class LightSurface:
 
     def __init__(self, mesh: Mesh) -> None:
         self.mesh = mesh
-        centres = mesh.centres
+        centres = mesh.lean().centres
         self._reaches = np.max([lengths(mesh.vertices[corner] - centres) for corner in mesh.faces.T], 0)
         self._long, self._short = np.split(np.argsort(-self._reaches), [FEW_FACES])
         self._surface = _among(mesh, self._long)

@@ -1,5 +1,6 @@
 """A scan's or a photograph's file, with what follows from it worked out as it is needed."""
 
+import threading
 from functools import cached_property
 from pathlib import Path
 
@@ -61,6 +62,7 @@ class BodyScan:
         self._need_texture = need_texture
         self._coloured = self.scan.colours is not None and np.ptp(self.scan.colours, axis=0).any()
         self._atlas: dict[float, Atlas | None] = {}
+        self._decoding = threading.Lock()
         with about(path):
             self.sources = self._checked_sources()
         self.files = [path, *self.scan.companions, *(source for source in self.sources if isinstance(source, Path))]
@@ -90,8 +92,15 @@ class BodyScan:
 
     @cached_property
     def body(self) -> Mesh:
-        body = body_surface(self.scan.mesh)
-        return Mesh(body.vertices, body.faces)  # without all that cleaning it worked out
+        return body_surface(self.scan.mesh).lean()
+
+    @cached_property
+    def _vertex_normals(self) -> np.ndarray:
+        return self.body.lean().vertex_normals
+
+    @cached_property
+    def _rim(self) -> np.ndarray:
+        return self.body.lean().rim
 
     @cached_property
     def surface(self) -> LightSurface:
@@ -114,25 +123,29 @@ class BodyScan:
 
     def atlas(self, mm_per_unit: float) -> Atlas | None:
         """None for a scan without colour, or with vertex colours too far apart to show a lesion."""
-        if mm_per_unit not in self._atlas:
-            mesh = self.scan.mesh
-            sheets = load_sheets(self.scan, self.texture, self.flip_v) if self.sources else []
-            if not sheets and self._coloured and self.scan.colours is not None:
-                spacing_mm = mm_per_unit * np.sqrt(2 * mesh.areas.mean())
-                if spacing_mm <= COARSEST_COLOURS_MM:
-                    sheets = [sheet_from_colours(mesh, self.scan.colours, DETECTOR_MM_PER_PIXEL / mm_per_unit)]
-                elif self._need_texture:
-                    raise InputError(f"its vertex colours are {spacing_mm:.0f} mm apart, too far to show lesions")
-            self._atlas[mm_per_unit] = Atlas(mesh, sheets) if sheets else None
+        with self._decoding:
+            if mm_per_unit not in self._atlas:
+                self._atlas[mm_per_unit] = self._new_atlas(mm_per_unit)
         return self._atlas[mm_per_unit]
+
+    def _new_atlas(self, mm_per_unit: float) -> Atlas | None:
+        mesh = self.scan.mesh
+        sheets = load_sheets(self.scan, self.texture, self.flip_v) if self.sources else []
+        if not sheets and self._coloured and self.scan.colours is not None:
+            spacing_mm = mm_per_unit * np.sqrt(2 * mesh.areas.mean())
+            if spacing_mm <= COARSEST_COLOURS_MM:
+                sheets = [sheet_from_colours(mesh, self.scan.colours, DETECTOR_MM_PER_PIXEL / mm_per_unit)]
+            elif self._need_texture:
+                raise InputError(f"its vertex colours are {spacing_mm:.0f} mm apart, too far to show lesions")
+        return Atlas(mesh, sheets) if sheets else None
 
     def normals(self, points: np.ndarray) -> np.ndarray:
         hits = self.surface.closest(points)
-        return unit(self.body.interpolate(self.body.vertex_normals, hits.faces, hits.weights))
+        return unit(self.body.interpolate(self._vertex_normals, hits.faces, hits.weights))
 
     def _hole_edges_mm(self, mm_per_unit: float) -> np.ndarray:
         """Points along the rims that are wider than a pinhole."""
-        rim = self.body.rim
+        rim = self._rim
         starts, ends = self.body.vertices[rim.T] * mm_per_unit
         loop = components(rim, len(self.body.vertices))[rim[:, 0]]
         wide = np.bincount(loop, np.linalg.norm(starts - ends, axis=1))[loop] > np.pi * PINHOLE_MM

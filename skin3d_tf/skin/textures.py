@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from skin3d_tf.skin.atlas import Sheet, flat_mesh, sample
+from skin3d_tf.skin.atlas import Sheet, flat_areas, sample
 from skin3d_tf.skin.images import MAX_SIDE_PX, read_image
 from tf_meshcnn.app.errors import InputError
 from tf_meshcnn.mesh.clean import weld
@@ -134,7 +134,7 @@ def load_sheets(scan: Scan, texture: Path | None = None, flip_v: bool | None = N
             uv = uv * [1, -1] + [0, 1]
         uv = np.stack([_wrapped(uv[..., axis], wrap) for axis, wrap in enumerate(material.wrap)], 2)
         corners = uv * image.shape[1::-1]
-        if not flat_mesh(corners).areas.sum() > 1:
+        if not flat_areas(corners).sum() > 1:
             raise InputError("its texture coordinates cover no area; export it again with its texture")
         sheets.append(Sheet(_extended(image, uv, material.wrap), faces, corners))
     return sheets

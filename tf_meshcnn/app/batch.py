@@ -17,10 +17,12 @@ from tf_meshcnn.app.identity import digest
 from tf_meshcnn.app.output import Receipt, find_files, is_result, result_names
 from tf_meshcnn.app.progress import progress
 
-# What one job may need: the benchmark's largest peak, and room for a mesh in several forms.
+# What one job may need: about the benchmark's largest peak, and room for a mesh in several forms.
 JOB_BYTES = 2 << 30
 BYTES_PER_FILE_BYTE = 20
 JOBS_PER_PROCESS = 2
+# Otherwise glibc hands each large array back to the system, and the next one has to be faulted in page by page.
+KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(256 << 20)}
 
 Job = Callable[[Path, Path], str]
 
@@ -102,7 +104,7 @@ def _pool(workers: int, jobs: int) -> Executor:
         return ThreadPoolExecutor(workers)
     import loky  # unlike the standard pool, it takes closures and does not run the caller's script again
 
-    return loky.ProcessPoolExecutor(workers, initializer=_begin_worker)
+    return loky.ProcessPoolExecutor(workers, initializer=_begin_worker, env=KEEP_FREED_MEMORY)
 
 
 def _attempt_all(job: Job, files: Sequence[Path], folders: Sequence[Path]) -> list[Outcome]:

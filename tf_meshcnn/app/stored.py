@@ -5,9 +5,9 @@ import os
 import secrets
 import shutil
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from safetensors.numpy import load_file, save
@@ -17,6 +17,8 @@ from tf_meshcnn.app.errors import InputError, parsing
 FORMAT = 2
 MANIFEST = "manifest.json"
 WEIGHTS = "weights.safetensors"
+
+Network = TypeVar("Network")
 
 
 def replace_file(path: Path, content: bytes) -> None:
@@ -86,6 +88,15 @@ def save_model(folder: Path, kind: str, tensors: Mapping[str, np.ndarray], setti
     folder.mkdir(parents=True, exist_ok=True)
     replace_file(folder / WEIGHTS, save({name: np.array(array, order="C") for name, array in tensors.items()}))
     write_manifest(folder, kind, settings)
+
+
+def load_network(folder: Path, kind: str, build: Callable[..., Network]) -> Network:
+    """The trained model in `folder`, which `build` makes from its manifest's architecture."""
+    manifest = read_manifest(folder, kind)
+    with parsing(folder, kind):
+        network = build(**manifest["architecture"])
+    load_weights(folder, network)
+    return network
 
 
 def load_weights(folder: Path, model: Any) -> None:

@@ -11,9 +11,14 @@ Value = TypeVar("Value")
 WATCHED_ROWS = 128  # comparing every row at each use would cost more than keeping saves
 
 
+def dots(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Along the last axis."""
+    return np.einsum("...x,...x->...", a, b)
+
+
 def lengths(vectors: np.ndarray) -> np.ndarray:
     """Along the last axis. On many short vectors this is several times faster than `np.linalg.norm`."""
-    return np.sqrt(np.einsum("...x,...x->...", vectors, vectors))
+    return np.sqrt(dots(vectors, vectors))
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
@@ -154,6 +159,10 @@ class Mesh:
             if number in wanted:
                 found[number] = np.stack(ring.nonzero(), 1).astype(np.int32)
         return found
+
+    def lean(self) -> "Mesh":
+        """The same arrays, without all that has been worked out from them, which takes several times their memory."""
+        return Mesh(self.vertices, self.faces)
 
     def moved(self, vertices: np.ndarray) -> "Mesh":
         return Mesh(vertices, self.faces)

@@ -12,6 +12,7 @@ from tf_meshcnn.mesh.core import Mesh, sum_by
 # as accurate as Open3D's exact ordering (0.0065 against 0.0053 mm on an arch) in a sixth of the time.
 WORKING_AREA = 5000.0
 GROWTH = 5
+HURRIED_FROM = 30_000  # vertices. With so far to go, the next power is as accurate and takes a quarter less time
 # Collapsing a much denser mesh is slow and leaves slivers and folds, so it is first thinned on a grid.
 DENSEST = 160_000
 CLUSTERED = 40_000
@@ -35,7 +36,7 @@ def simplify(mesh: Mesh, max_vertices: int) -> Mesh:
     small = mesh.moved((mesh.vertices - origin) * scale)
     if len(small.vertices) > max(DENSEST, 4 * max_vertices):
         small = cluster(small, np.sqrt(WORKING_AREA / max(CLUSTERED, 2 * max_vertices)))
-    for growth in (GROWTH, GROWTH + 1, GROWTH + 2, GROWTH + 3):
+    for growth in range(GROWTH + (len(small.vertices) > HURRIED_FROM), GROWTH + 4):
         if len(small.vertices) > max_vertices:
             faces = max(4, int(0.99 * max_vertices * len(small.faces) / len(small.vertices)))
             with _LIBRARY:

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from tf_meshcnn.app import stored
-from tf_meshcnn.app.errors import parsing
 from tf_meshcnn.app.runtime import tf, tf_keras
 from tf_meshcnn.shipped import CROWN_CLASSES, CROWNS_KIND, CROWNS_MODEL
 
@@ -46,8 +45,4 @@ class CrownNetwork(tf_keras.Model):
 
 def load_crowns(folder: Path = CROWNS_MODEL) -> CrownNetwork:
     """The trained network in `folder`."""
-    manifest = stored.read_manifest(folder, CROWNS_KIND)
-    with parsing(folder, CROWNS_KIND):
-        network = CrownNetwork(**manifest["architecture"])
-    stored.load_weights(folder, network)
-    return network
+    return stored.load_network(folder, CROWNS_KIND, CrownNetwork)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from tf_meshcnn.app.runtime import tf, tf_keras
 from tf_meshcnn.layers import ExpandLayer
 from tf_meshcnn.nets.arch import Level, make_level, normalise, pool
+from tf_meshcnn.nets.features import dot
 from tf_meshcnn.nets.graph import Graph, make_graph
 
 Dense = tf_keras.layers.Dense
@@ -37,14 +38,10 @@ def _small() -> tf_keras.initializers.Initializer:
     return tf_keras.initializers.VarianceScaling(0.2)
 
 
-def _dot(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
-    return tf.reduce_sum(a * b, 1)
-
-
 def _vertex_areas(graph: Graph) -> tf.Tensor:
     """(n, 1), by Heron's formula in its form for two sides."""
     a, b, c = tf.unstack(tf.gather(graph["vertices"], graph["faces"]), num=3, axis=1)
-    areas = tf.sqrt(tf.nn.relu(_dot(b - a, b - a) * _dot(c - a, c - a) - tf.square(_dot(b - a, c - a)))) / 2
+    areas = tf.sqrt(tf.nn.relu(dot(b - a, b - a) * dot(c - a, c - a) - tf.square(dot(b - a, c - a)))) / 2
     count = tf.shape(graph["vertices"])[0]
     corners = tf.unstack(graph["faces"], num=3, axis=1)
     return tf.add_n([tf.math.unsorted_segment_sum(areas[:, None] / 3, corner, count) for corner in corners])
@@ -62,7 +59,7 @@ def _surroundings(graph: Graph, parent: tf.Tensor, cells: Level, scales_mm: Sequ
     weighted = _vertex_areas(graph) * tf.concat([tf.ones_like(positions[:, :1]), positions, normals], 1)
     sums = tf.math.unsorted_segment_sum(weighted, parent, tf.shape(cells.positions)[0])
     products = tf.matmul(positions, cells.positions, transpose_b=True)
-    squared_gaps = _dot(positions, positions)[:, None] + _dot(cells.positions, cells.positions) - 2 * products
+    squared_gaps = dot(positions, positions)[:, None] + dot(cells.positions, cells.positions) - 2 * products
 
     features = []
     facings = []
@@ -71,8 +68,8 @@ def _surroundings(graph: Graph, parent: tf.Tensor, cells: Level, scales_mm: Sequ
         area += 1e-6
         facing = area_vector / area
         to_bulk = (moment / area - positions) / scale
-        features += [2 * _dot(normals, facing) - 1, 2 * _dot(facing, facing) - 1, 3 * _dot(normals, to_bulk)]
-        features += [3 * _dot(facing, to_bulk), 3 * _dot(to_bulk, to_bulk), tf.math.log(area[:, 0] / scale**2 + 1) - 2]
+        features += [2 * dot(normals, facing) - 1, 2 * dot(facing, facing) - 1, 3 * dot(normals, to_bulk)]
+        features += [3 * dot(facing, to_bulk), 3 * dot(to_bulk, to_bulk), tf.math.log(area[:, 0] / scale**2 + 1) - 2]
         facings.append(facing)
     return tf.stack(features, 1), tf.stack([normals, 2 * facings[-2], 2 * to_bulk], 1)
 
@@ -103,7 +100,7 @@ class GradientBlock(tf_keras.layers.Layer):
 
         along = tf.reshape(directions @ gradients, [-1, 3 * chosen.shape[1]])
         first, second = tf.split(gradients, 2, axis=2)
-        return x + self.project(self.mix(tf.concat([own, mean, along, tf.tanh(_dot(first, second))], 1)))
+        return x + self.project(self.mix(tf.concat([own, mean, along, tf.tanh(dot(first, second))], 1)))
 
 
 class RegionNetwork(tf_keras.layers.Layer):

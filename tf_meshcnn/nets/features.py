@@ -6,7 +6,7 @@ NAMES = ("x", "y", "z", "k_max", "k_min", "k_mean", "k_gauss", "d")
 RIDGE = 0.01  # keeps the fit of the curvatures tame where a vertex has two or three edges
 
 
-def _dot(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
+def dot(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
     return tf.reduce_sum(a * b, 1)
 
 
@@ -23,7 +23,7 @@ def asinh(values: tf.Tensor) -> tf.Tensor:
 
 
 def _unit(vectors: tf.Tensor) -> tf.Tensor:
-    return vectors / (tf.sqrt(_dot(vectors, vectors))[:, None] + 1e-10)
+    return vectors / (tf.sqrt(dot(vectors, vectors))[:, None] + 1e-10)
 
 
 def vertex_normals(vertices: tf.Tensor, faces: tf.Tensor) -> tf.Tensor:
@@ -42,8 +42,8 @@ def vertex_features(vertices: tf.Tensor, normals: tf.Tensor, edges: tf.Tensor) -
     first = _unit(cross(normals, tf.one_hot(tf.argmin(tf.abs(normals), 1, tf.int32), 3)))
     second = cross(normals, first)
     step = tf.gather(vertices, members) - tf.gather(vertices, centres)
-    u, v, height = (_dot(step, tf.gather(axis, centres)) for axis in (first, second, normals))
-    squared = _dot(step, step)
+    u, v, height = (dot(step, tf.gather(axis, centres)) for axis in (first, second, normals))
+    squared = dot(step, step)
     k = -2 * height / (squared + 1e-12)
     cos = (u * u - v * v) / (u * u + v * v + 1e-12)
     sin = 2 * u * v / (u * u + v * v + 1e-12)

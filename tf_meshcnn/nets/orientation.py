@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from tf_meshcnn.app import stored
-from tf_meshcnn.app.errors import parsing
 from tf_meshcnn.app.runtime import tf, tf_keras
 from tf_meshcnn.nets.arch import SPACINGS_MM, Dense, ExpandBlock, Level, make_level, normalise, pool
 from tf_meshcnn.nets.features import cross
@@ -137,8 +136,4 @@ class OrientationNetwork(tf_keras.Model):
 
 def load_orientation(folder: Path = ORIENTATION_MODEL) -> OrientationNetwork:
     """The trained network in `folder`."""
-    manifest = stored.read_manifest(folder, ORIENTATION_KIND)
-    with parsing(folder, ORIENTATION_KIND):
-        network = OrientationNetwork(**manifest["architecture"])
-    stored.load_weights(folder, network)
-    return network
+    return stored.load_network(folder, ORIENTATION_KIND, OrientationNetwork)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
-from tf_meshcnn.mesh.core import Mesh, lengths, unit
+from tf_meshcnn.mesh.core import Mesh, dots, lengths, unit
 from tf_meshcnn.teeth import fdi
 from tf_meshcnn.teeth.shapes import MeanCrowns, kind_of, mean_crowns
 
@@ -82,10 +82,6 @@ def sampled(crowns: Sequence[Mesh], count: int = SAMPLES) -> tuple[np.ndarray, n
     return points, normals * np.where(outwards, 1, -1)[:, None, None]
 
 
-def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return np.einsum("...i,...i", a, b)
-
-
 def refined(
     poses: Poses,
     kinds: np.ndarray,
@@ -107,13 +103,13 @@ def refined(
         places = poses.apply(points)
         targets, facing = shapes.nearest(kinds, places)
         offsets = places - targets
-        agreement = _dot(normals @ poses.axes.transpose(0, 2, 1), facing).clip(0) ** 2
-        weights = agreement / (1 + _dot(offsets, offsets) / reach**2) ** 2 / counts
+        agreement = dots(normals @ poses.axes.transpose(0, 2, 1), facing).clip(0) ** 2
+        weights = agreement / (1 + dots(offsets, offsets) / reach**2) ** 2 / counts
 
         stretched = facing * poses.scales[:, None]
         slopes = np.concatenate([np.cross(places / poses.scales[:, None], stretched), facing, places * facing], 2)
         weighted = (slopes * weights[..., None]).transpose(0, 2, 1)
-        pull = weighted @ _dot(offsets, facing)[..., None]
+        pull = weighted @ dots(offsets, facing)[..., None]
         pull[:, 6:, 0] += SCALE_STIFFNESS_MM2 * np.log(poses.scales)
         step = -np.linalg.solve(weighted @ slopes + np.diag(stiffness + DAMPING), pull)[..., 0]
 
@@ -146,7 +142,7 @@ def _searched(kinds: np.ndarray, points: np.ndarray, normals: np.ndarray, usual:
 
 def _above(depths_mm: np.ndarray, points: np.ndarray, normals: np.ndarray, axes: np.ndarray) -> np.ndarray:
     """The normals, with zeros for points that lie deeper than `depths_mm` (k,) under their crown's top."""
-    heights = _dot(points, axes[:, None, 2])
+    heights = dots(points, axes[:, None, 2])
     return normals * (heights > (heights.max(1) - depths_mm)[:, None])[..., None]
 
 

@@ -1,6 +1,7 @@
 """Wavefront OBJ. General readers split or reorder vertices, and results must match the user's file."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -175,17 +176,17 @@ def read(path: Path) -> Scan:
     )
 
 
-def _textured_faces(scan: Scan, uv: np.ndarray) -> list[str]:
+def _textured_faces(scan: Scan, uv: np.ndarray) -> Iterator[str]:
     pairs = np.nan_to_num(uv).astype(np.float32, order="C").view(np.uint64)  # one key for u and v sorts fastest
     keys, index = np.unique(pairs.ravel(), return_inverse=True)
     listed = keys.view(np.float32).reshape(-1, 2).astype(float) * [1, -1] + [0, 1]
     corners = np.stack([scan.mesh.faces, index.reshape(-1, 3)], 2) + 1
     owners = np.zeros(len(corners), int) if scan.face_materials is None else scan.face_materials
     starts = np.flatnonzero(np.diff(owners, prepend=owners[0] - 1))
-    parts = [format_rows("vt %.7f %.7f\n", listed)]
+    yield from format_rows("vt %.7f %.7f\n", listed)
     for start, run in zip(starts, np.split(corners, starts[1:])):
-        parts += [f"usemtl material{owners[start]}\n", format_rows("f %d/%d %d/%d %d/%d\n", run)]
-    return parts
+        yield f"usemtl material{owners[start]}\n"
+        yield from format_rows("f %d/%d %d/%d %d/%d\n", run)
 
 
 def write(path: Path, scan: Scan) -> None:
@@ -195,9 +196,9 @@ def write(path: Path, scan: Scan) -> None:
         file.write(slicer.declaration(scan.space, "# {}\n"))
         if scan.uv is not None:
             file.write(f"mtllib {path.stem}.mtl\n")
-        file.write(format_rows("v" + " %.9g" * table.shape[1] + "\n", table))
+        file.writelines(format_rows("v" + " %.9g" * table.shape[1] + "\n", table))
         if scan.uv is None:
-            file.write(format_rows("f %d %d %d\n", scan.mesh.faces + 1))
+            file.writelines(format_rows("f %d %d %d\n", scan.mesh.faces + 1))
         else:
             file.writelines(_textured_faces(scan, scan.uv))
             mtl.write(path.with_suffix(".mtl"), scan.materials)

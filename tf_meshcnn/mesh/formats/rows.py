@@ -1,5 +1,6 @@
 """Lines of numbers, read and written without a loop over the lines."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -61,7 +62,7 @@ class Rows:
         return np.where(present, np.append(self.values, 0)[np.where(present, self.starts[:, None] + wanted, -1)], fill)
 
 
-def format_rows(pattern: str, table: np.ndarray) -> str:
-    """`pattern` filled in with each row of `table`."""
+def format_rows(pattern: str, table: np.ndarray) -> Iterator[str]:
+    """`pattern` filled in with each row of `table`, a block of rows at a time."""
     blocks = (table[first : first + ROWS_AT_ONCE] for first in range(0, len(table), ROWS_AT_ONCE))
-    return "".join(pattern * len(block) % tuple(block.ravel().tolist()) for block in blocks)
+    return (pattern * len(block) % tuple(block.ravel().tolist()) for block in blocks)
