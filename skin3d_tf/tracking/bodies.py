@@ -11,7 +11,7 @@ from skin3d_tf.tracking.assignment import DUMMY
 from skin3d_tf.tracking.constellations import find_seeds
 from skin3d_tf.tracking.drift import looseness
 from skin3d_tf.tracking.growth import agreeing, grow, with_islands
-from skin3d_tf.tracking.matching import TURNOVER, USUAL_SPREAD_M, Likeness, match
+from skin3d_tf.tracking.matching import TURNOVER, USUAL_SPREAD_M, Likeness, Match, match
 from skin3d_tf.tracking.stages import Side
 from skin3d_tf.tracking.warp import Guess, Sites, Warp
 from tf_meshcnn.mesh.core import Mesh, unit
@@ -74,6 +74,7 @@ class Loose:
     partners: np.ndarray
     confidence: np.ndarray
     guess: Guess
+    match: Match
 
 
 def match_on_template(
@@ -81,11 +82,15 @@ def match_on_template(
     second: Side,
     lesions: tuple[np.ndarray, np.ndarray],
     sure: Warp,
-    likeness: Likeness | None,
     *,
     successive: bool,
+    likeness: Likeness | None = None,
+    back: Loose | None = None,
 ) -> Loose:
-    """Match some `lesions` of each visit by their places on the template, with `sure` pairs to show how it drifts."""
+    """Match some `lesions` of each visit by their places on the template, with `sure` pairs to show how it drifts.
+
+    `back` is the result for the same lesions the other way, whose evidence counts as much.
+    """
     own, other = _templates(first, second)
     sites = first.sites[lesions[0]]
     if len(sure):
@@ -100,6 +105,13 @@ def match_on_template(
             nats[:count] = likeness(candidates[:count].clip(max=others - 1))
         return nats
 
+    def way_back(candidates: np.ndarray) -> np.ndarray:
+        gains = np.full(candidates.shape, np.nan)
+        if back:
+            rows, columns = np.nonzero(candidates[:count] < others)
+            gains[rows, columns] = back.match.gains_of(candidates[rows, columns], rows)
+        return gains
+
     found = match(
         earlier,
         later,
@@ -107,8 +119,9 @@ def match_on_template(
         looseness=earlier.of(looseness(own, other)),
         likeness=bonus,
         pins={others + k: count + k for k in range(len(sure))},
+        way_back=way_back,
     )
     asked = np.arange(count)
     spread_mm = found.spread_m[asked] * np.sqrt(other.areas.sum() / AREA_M2)
     partners = np.where(found.partners[asked] < others, found.partners[asked], DUMMY)
-    return Loose(partners, found.confidence[asked], across(first, second, found.expected[asked], spread_mm))
+    return Loose(partners, found.confidence[asked], across(first, second, found.expected[asked], spread_mm), found)

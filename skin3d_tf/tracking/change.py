@@ -16,6 +16,7 @@ SHIFT_MM = 2.0  # how far apart two visits may have put a lesion's centre
 # an outline stays within this many of its rough radii, and its edge fades over this rim
 WIDEST = 1.6
 RIM_MM = 0.7
+WRITTEN_OVER = 0.25  # the share of a lesion under ink from which it is not measured
 EDGE = (0.25, 0.75)  # of the lesion's depth: a pixel counts towards its area in proportion, between these
 LEAST_DEPTH = 5.0  # in standard deviations of the difference between the patches: a fainter lesion is not measured
 # A log diameter must change by more than the root sum of squares of these: for how skin stretches, where its pattern
@@ -111,22 +112,21 @@ class _Outlined:
         return float(np.log(after / before) / 2)
 
 
-def _outlined(old: np.ndarray, new: np.ndarray, textured: np.ndarray, viewing: Viewing) -> _Outlined | None:
+def _outlined(
+    old: np.ndarray, new: np.ndarray, textured: np.ndarray, ink: np.ndarray, viewing: Viewing
+) -> _Outlined | None:
     """One rule and one region for both, so that a lobe cannot count in one alone. None if the lesion is not clear."""
     distances = radii(len(textured))
     core = distances <= viewing.radius_px
     darkness = [along(own, hue_of(old + new, core)) for own in (old, new)]
     depths = [_depth(own, core) for own in darkness]
-    old_ink, new_ink = (ink_in(own, viewing.step_mm) for own in (old, new))
-    written_over = (old_ink ^ new_ink)[core].mean() > 0.5
-    ink = (old_ink | new_ink) & ~core
-    bodies = _body(darkness[0] * ~ink, core) | _body(darkness[1] * ~ink, core)
+    bodies = _body(darkness[0], core) | _body(darkness[1], core)
     bodies &= distances < WIDEST * viewing.radius_px + RIM_MM / viewing.step_mm
     region = (
         cv2.dilate(bodies.view(np.uint8), None, iterations=max(round(RIM_MM / viewing.step_mm), 1)).view(bool) & ~ink
     )
     noise = robust_spread((darkness[1] - darkness[0])[::2, ::2][(textured & ~region & ~ink)[::2, ::2]])
-    if written_over or not region.any() or not textured[region].all() or min(depths) < max(LEAST_DEPTH * noise, 1e-3):
+    if not region.any() or not textured[region].all() or min(depths) < max(LEAST_DEPTH * noise, 1e-3):
         return None
     covers = [
         region * ((own / depth - EDGE[0]) / (EDGE[1] - EDGE[0])).clip(0, 1) for own, depth in zip(darkness, depths)
@@ -144,10 +144,17 @@ def compare_patches(before: np.ndarray, after: np.ndarray, viewing: Viewing) -> 
     """The change of the lesion in the middle of two aligned uint8 patches. It has no `diameter_mm`."""
     first, second = (Unlit.of(patch, WINDOW_SHARE * len(patch)) for patch in (before, after))
     blur_px2 = viewing.blur / viewing.step_mm**2
-    old = blurred(first.darkening, viewing.smoothing_px2 + max(blur_px2, 0))
-    new = blurred(second.darkening, viewing.smoothing_px2 + max(-blur_px2, 0)) / np.float32(viewing.gain)
-    new = _onto(new, old, hue_of(old, radii(len(old)) <= viewing.radius_px), viewing)
-    if not (outlined := _outlined(old, new, first.textured & second.textured, viewing)):
+    core = radii(len(before)) <= viewing.radius_px
+    old_ink, new_ink = (
+        ink_in(blurred(own.darkening, viewing.smoothing_px2), viewing.step_mm) for own in (first, second)
+    )
+    if (old_ink ^ new_ink)[core].mean() > WRITTEN_OVER:
+        return Change()
+    ink = (old_ink | new_ink) & ~(old_ink & new_ink & core)  # a long lesion looks like a line at both visits
+    old = blurred(first.darkening * ~ink[..., None], viewing.smoothing_px2 + max(blur_px2, 0))
+    new = blurred(second.darkening * ~ink[..., None], viewing.smoothing_px2 + max(-blur_px2, 0))
+    new = _onto(new / np.float32(viewing.gain), old, hue_of(old, core), viewing)
+    if not (outlined := _outlined(old, new, first.textured & second.textured, ink, viewing)):
         return Change()
 
     kinds = []

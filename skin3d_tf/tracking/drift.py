@@ -14,7 +14,7 @@ from tf_meshcnn.mesh.core import Mesh, tangent_axes, unit
 
 NEIGHBOURS = 16
 # (size of the disagreement, distance over which it changes) in metres, set on real bodies in different poses.
-SCALES_M = ((0.005, 0.20), (0.006, 0.08), (0.004, 0.03), (0.0035, 0.012))
+SCALES_M = ((0.006, 0.20), (0.007, 0.08), (0.0045, 0.03), (0.0035, 0.012))
 USUAL_STRAIN = 0.05
 LOOSENESS = (0.6, 1.9)
 JITTER_M = 0.001

@@ -133,8 +133,8 @@ def _pair_on_template(forward: _Way, backward: _Way, sure: Warp, successive: boo
         barred |= (forward.fates.spread[rows, None] < FIRM_MM) & (backward.fates.spread[others[candidates]] < FIRM_MM)
         return np.where(barred, -np.inf, nats)
 
-    onward = bodies.match_on_template(first, second, lesions, sure, bonus, successive=successive)
-    back = bodies.match_on_template(second, first, lesions[::-1], sure.reversed(), None, successive=successive)
+    back = bodies.match_on_template(second, first, lesions[::-1], sure.reversed(), successive=successive)
+    onward = bodies.match_on_template(first, second, lesions, sure, successive=successive, likeness=bonus, back=back)
     for way, own, loose in ((forward, rows, onward), (backward, others, back)):
         far = way.fates.spread[own] >= FIRM_MM
         way.fates.confidence[own[far]] = np.where(loose.partners == DUMMY, loose.confidence, 1 - loose.confidence)[far]

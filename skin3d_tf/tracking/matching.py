@@ -31,12 +31,20 @@ class Match:
     """partners: (n,), `DUMMY` for none. `confidence` is each choice's probability.
 
     `expected` is where each earlier lesion should be in the later scan, give or take `spread_m` along each tangent.
+    `gains` (n, k) are the log odds of each of its `candidates`, against having no partner.
     """
 
     partners: np.ndarray
     confidence: np.ndarray
     expected: Places
     spread_m: np.ndarray
+    candidates: np.ndarray
+    gains: np.ndarray
+
+    def gains_of(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Of pairs of an earlier and a later lesion; NaN for a pair that was not considered."""
+        considered = self.candidates[rows] == columns[..., None]
+        return np.where(considered.any(-1), np.where(considered, self.gains[rows], 0).sum(-1), np.nan)
 
 
 def _offsets(earlier: Places, later: Places, candidates: np.ndarray, axes: np.ndarray) -> np.ndarray:
@@ -90,6 +98,7 @@ def match(
     looseness: np.ndarray | float = 1.0,
     likeness: Likeness | None = None,
     pins: Mapping[int, int] | None = None,
+    way_back: Likeness | None = None,
 ) -> Match:
     """Match two sets of places on the template.
 
@@ -100,16 +109,18 @@ def match(
         looseness: A factor on how far the two fits may disagree, once or for each earlier lesion.
         likeness: What else speaks for each candidate.
         pins: Pairs that are certain, as later -> earlier.
+        way_back: The candidates' gains in a match the other way, or NaN. It errs differently, so both are averaged.
     """
     count = len(earlier)
     if not count or not len(later):
-        return Match(np.full(count, DUMMY), np.ones(count), earlier, np.full(count, USUAL_SPREAD_M))
+        nothing = np.empty((count, 0), int), np.empty((count, 0))
+        return Match(np.full(count, DUMMY), np.ones(count), earlier, np.full(count, USUAL_SPREAD_M), *nothing)
     drift = Drift(earlier, looseness)
     candidates, forced = _candidates(earlier, later, pins or {})
     barred = np.isin(candidates, list(pins or {})) | forced.any(1, keepdims=True)
     offsets = _offsets(earlier, later, candidates, drift.axes)
-    prior = np.log(present / (1 - present)) - np.log(_newcomers_per_m2(later))[candidates]
-    prior += likeness(candidates) if likeness else 0
+    bonus = likeness(candidates) if likeness else 0
+    prior = bonus + np.log(present / (1 - present)) - np.log(_newcomers_per_m2(later))[candidates]
 
     seen, variances = _observed(offsets, forced.astype(float))
     for blur in BLUR_M:
@@ -118,8 +129,13 @@ def match(
         gains = np.where(forced, np.log(PINNED_ODDS), np.where(barred, -np.inf, gains))
         chances = marginals(candidates, np.exp(gains), len(later))
         seen, variances = _observed(offsets, chances)
+    if way_back:
+        other = way_back(candidates) + bonus
+        gains = np.where(np.isnan(other) | barred, gains, (gains + other) / 2)
+        chances = marginals(candidates, np.exp(gains), len(later))
 
     partners = assign(candidates, gains - CAUTION, len(later))
     confidence = np.where(partners == DUMMY, 1 - chances.sum(1), (chances * (candidates == partners[:, None])).sum(1))
     expected = locate(body_model().template, earlier.rest + (means[:, None] @ drift.axes)[:, 0], earlier.normals)
-    return Match(partners, confidence.clip(0, 1), expected, np.sqrt(np.trace(covariances, axis1=1, axis2=2) / 2))
+    spread_m = np.sqrt(np.trace(covariances, axis1=1, axis2=2) / 2)
+    return Match(partners, confidence.clip(0, 1), expected, spread_m, candidates, gains)

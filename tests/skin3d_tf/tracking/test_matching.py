@@ -42,6 +42,16 @@ def test_a_new_lesion_does_not_pair_with_one_that_vanished_nearby():
     assert found.partners.tolist() == [DUMMY, *range(1, 61)] and found.confidence[0] > 0.5
 
 
+@pytest.mark.parametrize("favoured", [0, 1])
+def test_the_way_back_counts_as_much_as_the_way_there(favoured):
+    earlier, later = on_back([[0, 0]]), on_back([[-4, 0], [4, 0]])
+    alone = match(earlier, later)
+    found = match(earlier, later, way_back=lambda candidates: np.where(candidates == favoured, 20.0, np.nan))
+    pairs = np.zeros(2, int), np.array([favoured, 1 - favoured])
+    assert found.partners.tolist() == [favoured]
+    np.testing.assert_allclose(found.gains_of(*pairs), alone.gains_of(*pairs) * [0.5, 1] + [10, 0])
+
+
 def test_pins_overrule_the_geometry():
     places = spread_places(30)
     found = match(places, places, pins={0: 1})
