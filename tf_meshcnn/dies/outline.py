@@ -31,7 +31,7 @@ class Outline:
     """`line` is a few tenths of a millimetre from the finish line, and `axis` near the insertion axis.
 
     `recognition` is the mean probability, away from that line, that the `surface` within it is a preparation.
-    `logits` are the network's, on the vertices of the whole `coarse` mesh.
+    `logits` are the network's, on the vertices of the whole `coarse` mesh, of which it holds those in `own`.
     """
 
     line: np.ndarray
@@ -40,11 +40,36 @@ class Outline:
     surface: Mesh
     coarse: Surface
     logits: np.ndarray
+    own: np.ndarray
 
     def prior(self, sections: Sections) -> np.ndarray:
         """(s, w): the log-probability, but for a constant, that a section is on the preparation up to each sample."""
         logits = self.coarse.transfer(self.logits, sections.points.reshape(-1, 3)).reshape(sections.slopes.shape)
         return (logits.cumsum(1) - logits / 2) * SAMPLE_MM / VOTE_MM
+
+    def line_at(self, logit: float) -> np.ndarray:
+        """The outline as it would be with another threshold: wider for a lower one, where the network is unsure."""
+        coarse = self.coarse.mesh
+        pieces = _pieces(coarse, self.logits - logit)
+        held = np.bincount(pieces, coarse.vertex_areas * self.own * (self.logits > logit))
+        if held.max() < SMALLEST_MM2:
+            return self.line
+        line = _region(coarse, self.logits - logit, pieces == held.argmax())[1]
+        return line if len(line) else self.line
+
+
+def _pieces(coarse: Mesh, logits: np.ndarray) -> np.ndarray:
+    """Each vertex's connected piece. One with a negative logit is a piece by itself."""
+    return components(coarse.edges[(logits > 0)[coarse.edges].all(1)], len(logits))
+
+
+def _region(coarse: Mesh, logits: np.ndarray, own: np.ndarray) -> tuple[Mesh, np.ndarray]:
+    """The surface of the piece whose vertices are `own`, and its anticlockwise border: empty if that is too short."""
+    surface = clipped(coarse, np.where(own, logits, -np.abs(logits)))
+    line = margin_curve(surface)
+    if length(line) < SHORTEST_LINE_MM:
+        return surface, line[:0]
+    return surface, line if loops.axis_of(line) @ surface.area_vectors.sum(0) > 0 else line[::-1]
 
 
 def _views(die: Die, model: FinishLineModel) -> tuple[Mesh, np.ndarray]:
@@ -61,22 +86,18 @@ def outlines(die: Die, model: FinishLineModel) -> list[Outline]:
     """Every preparation that the network recognises."""
     coarse, views = _views(die, model)
     logits = views.clip(-SURE_LOGIT, SURE_LOGIT).mean(0)
-    inside = logits > 0
-    piece = components(coarse.edges[inside[coarse.edges].all(1)], len(logits))
+    piece = _pieces(coarse, logits)
     found = []
-    for number in np.flatnonzero(np.bincount(piece, coarse.vertex_areas * inside) > SMALLEST_MM2):
+    for number in np.flatnonzero(np.bincount(piece, coarse.vertex_areas * (logits > 0)) > SMALLEST_MM2):
         own = piece == number
-        surface = clipped(coarse, np.where(own, logits, -np.abs(logits)))
-        line = margin_curve(surface)
-        if length(line) < SHORTEST_LINE_MM:
+        surface, line = _region(coarse, logits, own)
+        if not len(line):
             continue
         core = loops.distances_to(line, coarse.vertices[own], CORE_MM) == CORE_MM
         areas = coarse.vertex_areas[own] * core
         recognition = float(areas @ expit(logits[own]) / max(areas.sum(), 1.0))
         if recognition >= LEAST_RECOGNITION:
-            anticlockwise = loops.axis_of(line) @ surface.area_vectors.sum(0) > 0
-            line = line if anticlockwise else line[::-1]
-            found.append(Outline(line, insertion_axis(surface), recognition, surface, Surface(coarse), logits))
+            found.append(Outline(line, insertion_axis(surface), recognition, surface, Surface(coarse), logits, own))
     return found
 
 

@@ -14,7 +14,7 @@ def nearness(columns: np.ndarray, width: int, distance_mm: float) -> np.ndarray:
     return np.clip(distance_mm / SAMPLE_MM + 0.5 - np.abs(np.arange(width) - columns[:, None]), 0, 1)
 
 
-def best_path(scores: np.ndarray) -> np.ndarray:
+def best_path(scores: np.ndarray, wander_mm: float = WANDER_MM) -> np.ndarray:
     """The column (s,) at which the line crosses each row. scores: (s, w) log-likelihoods; the last row joins the first.
 
     The rows form a hidden Markov chain. Viterbi's path picks the ridge, and the posterior around it gives the place
@@ -22,7 +22,7 @@ def best_path(scores: np.ndarray) -> np.ndarray:
     """
     count, width = scores.shape
     columns = np.arange(width)
-    steps = -np.abs(columns[:, None] - columns) * SAMPLE_MM / WANDER_MM
+    steps = -np.abs(columns[:, None] - columns) * SAMPLE_MM / wander_mm
     unrolled = scores[np.arange(-RUN_IN, count + RUN_IN) % count]
     kept = slice(RUN_IN, RUN_IN + count)
 

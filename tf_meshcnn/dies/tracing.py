@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -26,23 +27,44 @@ RIM_MM = 0.15  # where the mesh ends this close to the line, the ridge may lie b
 
 
 class Pass(NamedTuple):
-    """How much the last line is smoothed into a guide, and how far from that guide the ridge is sought."""
+    """One search across the line that the last one found.
+
+    Attributes:
+        smoothing_mm: How much that line is smoothed into a guide.
+        reach_mm: How far from the guide the ridge is sought.
+        wander_mm: How freely the path leaves the guide's direction, as in `ridge.best_path`.
+        trust: The weight of the prior.
+    """
 
     smoothing_mm: float
     reach_mm: float
+    wander_mm: float = ridge.WANDER_MM
+    trust: float = 1.0
 
 
-PASSES = (Pass(0.1, 1.4), Pass(0.1, 1.4))  # with the window on which the network was trained
-BRIDGING_PASSES = (Pass(2.0, 2.4), Pass(0.4, 1.4), Pass(0.1, 1.4))  # these cut across a stray bend of the rough line
-RETRY_RISK = 0.3
+CLOSE = Pass(0.1, 1.4)  # with the window on which the network was trained
+LOOSE = Pass(0.3, 1.4, 0.12, 0.3)
+PASSES = (CLOSE, CLOSE)
+# Where a doubt remains: one search that may climb far off the rough line, and one that cuts across its stray bends.
+RETRIES = (
+    (Pass(0.3, 2.4, 0.2, 0.3), Pass(0.3, 2.0, 0.2, 0.3), LOOSE, CLOSE),
+    (Pass(1.0, 2.4, 0.12, 0.3), Pass(0.4, 2.0, 0.12, 0.3), LOOSE, CLOSE),
+)
+RETRY_LOGITS = (0.0, -4.3, 2.5)  # each starts from the usual outline, from all that could be prepared, and from less
+RETRY_RISK = 0.15
+CLEARLY_STRONGER = 0.15  # a freer path gains up to this much on the same ridge, by following its roughness
 
 
 @dataclass(frozen=True, eq=False)
 class Trace:
-    """line: (p, 3) on the surface. risks: (p,), the probability of being over `TOLERANCE_MM` off at each point."""
+    """line: (p, 3) on the surface. risks: (p,), the probability of being over `TOLERANCE_MM` off at each point.
+
+    `strength` is the ridge network's mean logit along it, which compares lines on one die.
+    """
 
     line: np.ndarray
     risks: np.ndarray
+    strength: float
 
 
 def onto_surface(surface: Surface, line: np.ndarray) -> np.ndarray:
@@ -71,25 +93,29 @@ def follow_ridge(
         passes: Each cuts its sections across the line that the one before it found.
     """
     line = rough
-    for smoothing_mm, reach_mm in passes:
+    for smoothing_mm, reach_mm, wander_mm, trust in passes:
         sections = slicer.sections(_smoothed(line, smoothing_mm), axis, reach_mm)
-        known = prior(sections) + np.where(sections.known, 0, OFF_THE_MESH)
+        known = trust * prior(sections) + np.where(sections.known, 0, OFF_THE_MESH)
         logits = model.ridge(sections.slopes)
-        columns = ridge.best_path(EVIDENCE * (logits + known))
+        columns = ridge.best_path(EVIDENCE * (logits + known), wander_mm)
         line = sections.at(columns)
 
     stations = cKDTree(line)
     line = onto_surface(slicer.surface, _smoothed(line, SMOOTHING_MM))
     risks = _risks(sections, logits / TEMPERATURE + known, columns)
-    return Trace(line, risks[stations.query(line)[1]])
+    strength = logits[np.arange(len(columns)), np.rint(columns).astype(int)].mean()
+    return Trace(line, risks[stations.query(line)[1]], float(strength))
 
 
 def trace_outline(slicer: Slicer, outline: Outline, model: FinishLineModel) -> Trace:
-    """Follow the outline closely. If that leaves a doubt, also try bridging its bends, and keep the surer line."""
-    traces = [follow_ridge(slicer, outline.line, outline.axis, model, outline.prior)]
-    if traces[0].risks.max() > RETRY_RISK:
-        traces.append(follow_ridge(slicer, outline.line, outline.axis, model, outline.prior, BRIDGING_PASSES))
-    return min(traces, key=lambda trace: trace.risks.sum())
+    """Follow the outline closely. If that leaves a doubt, search more widely, and keep the strongest ridge."""
+    first = follow_ridge(slicer, outline.line, outline.axis, model, outline.prior)
+    if first.risks.max() <= RETRY_RISK:
+        return first
+    starts = product(map(outline.line_at, RETRY_LOGITS), RETRIES)
+    retries = (follow_ridge(slicer, rough, outline.axis, model, outline.prior, passes) for rough, passes in starts)
+    best = max(retries, key=lambda trace: trace.strength)
+    return best if best.strength > first.strength + CLEARLY_STRONGER else first
 
 
 def _smoothed(line: np.ndarray, sigma_mm: float) -> np.ndarray:

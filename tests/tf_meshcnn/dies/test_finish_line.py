@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -17,8 +18,12 @@ from tf_meshcnn.dies.find import find_finish_line
 from tf_meshcnn.dies.jobs import finish_line_files
 from tf_meshcnn.dies.labelled import holds_dies, patient_of, read_labelled
 from tf_meshcnn.dies.model import FinishLineModel
+from tf_meshcnn.dies.outline import the_outline
+from tf_meshcnn.dies.prepare import prepare
 from tf_meshcnn.dies.redraw import redraw
 from tf_meshcnn.dies.regions import heights_above
+from tf_meshcnn.dies.sections import Slicer
+from tf_meshcnn.dies.tracing import trace_outline
 from tf_meshcnn.mesh.core import Mesh, join
 from tf_meshcnn.mesh.files import read_scan, write_scan
 from tf_meshcnn.mesh.scan import Scan
@@ -61,6 +66,17 @@ def test_the_line_is_the_known_circle(model, edge, form):
     assert shapes.off_the_circle(TURN.inv().apply(result.points - SHIFT)).max() < 0.12
     assert result.length_mm == pytest.approx(2 * np.pi * shapes.RADIUS, rel=0.02)
     assert result.axis @ TURN.apply([0, 0, 1]) > np.cos(np.radians(4))
+
+
+@pytest.mark.parametrize("edge", ["shoulder", "chamfer"])
+def test_a_wall_that_the_region_network_leaves_in_doubt_is_searched_too(model, edge):
+    die = prepare(shapes.die(edge))
+    outline = the_outline(die, model)
+    x, _, z = outline.coarse.mesh.vertices.T
+    doubted = replace(outline, logits=np.where((x > 1) & (z < 3.5), outline.logits.clip(max=-2), outline.logits))
+    misled = replace(doubted, line=doubted.line_at(0))
+    assert shapes.off_the_circle(misled.line).max() > 3
+    assert shapes.off_the_circle(trace_outline(Slicer(die.mesh), misled, model).line).max() < 0.12
 
 
 def test_the_command_writes_every_file_in_the_scans_own_frame(written):
@@ -197,8 +213,5 @@ def test_a_real_die_alone_and_set_into_an_arch_that_does_not_bulge_as_a_whole(mo
         assert score.mean_mm < 0.08 and score.hausdorff_mm < WRONG_MM
 
 
-def test_a_real_knife_edge_is_right_or_doubted(model, data):
-    """The shipped model draws this lower incisor's line far off."""
-    score = score_die(read_labelled(data / "dies" / "test" / "6016-41.ply"), model)
-    assert not score.refused
-    assert score.hausdorff_mm < 0.2 or score.confidence < 0.5
+def test_a_real_knife_edge_on_a_lower_incisor(model, data):
+    assert score_die(read_labelled(data / "dies" / "test" / "6016-41.ply"), model).hausdorff_mm < 0.2
