@@ -7,12 +7,10 @@ import numpy as np
 
 from skin3d_tf.body.fit import fit_body
 from skin3d_tf.body.relax import relax
-from skin3d_tf.config import BOX_MARGIN_PX, Config
-from skin3d_tf.lesions.find import find_in_photograph, find_on_scan, numbered
-from skin3d_tf.lesions.lesion import Lesion
-from skin3d_tf.lesions.measure import measure_in_photograph
+from skin3d_tf.config import Config
+from skin3d_tf.lesions.find import find_in_photograph, find_on_scan
 from skin3d_tf.paper.correspond import fit_template
-from skin3d_tf.paper.find import boxes_on, find_lesions
+from skin3d_tf.paper.find import find_in_picture, find_lesions
 from skin3d_tf.paper.match import Marked, match_scans
 from skin3d_tf.shipped import BODY_MODEL, CODED_MODEL
 from skin3d_tf.skin.skins import ScannedSkin
@@ -20,13 +18,6 @@ from skin3d_tf.tracking.assignment import DUMMY
 from skin3d_tf.tracking.link import link_by_choice, link_by_skin
 from skin3d_tf.tracking.stages import Link, Method, Pair, Side
 from tf_meshcnn.app.identity import digest_of, model_identity
-
-
-def _paper_photograph(image: np.ndarray, mm_per_pixel: float | None, config: Config) -> list[Lesion]:
-    found = boxes_on(image, config)
-    found = found[found.scores >= config.threshold]
-    lesions = [Lesion("", "detector", score, 0, box) for box, score in zip(found.boxes.tolist(), found.scores.tolist())]
-    return numbered([measure_in_photograph(lesion, image, mm_per_pixel, BOX_MARGIN_PX) for lesion in lesions])
 
 
 def marked(side: Side) -> Marked:
@@ -59,7 +50,7 @@ def method_of(config: Config) -> Method:
             finder_identity,
             identity=digest_of("paper", _body_models()),
             find_on_scan=partial(find_lesions, config=config),
-            find_in_photograph=partial(_paper_photograph, config=config),
+            find_in_photograph=partial(find_in_picture, config=config),
             fit=fit_template,
             agree=lambda template, _: template,
             link=_paper_link,

@@ -8,6 +8,8 @@ import os
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # before TensorFlow is imported; bfloat16 needs it
 
 import shutil
+from functools import partial
+from math import ceil
 from pathlib import Path
 
 import numpy as np
@@ -16,14 +18,18 @@ from experiments import program
 from skin3d_tf.config import DEFAULT, PAPER
 from skin3d_tf.detection import records, runner
 from skin3d_tf.detection.dataset import build_dataset
+from skin3d_tf.detection.losses import Caution, default_loss
 from skin3d_tf.detection.training import train
-from skin3d_tf.shipped import DETECTOR_KIND
 from tf_meshcnn.app import stored
 from tf_meshcnn.app.runtime import tf
 
-SCENES = 4000
-STEPS = 7500
-USUAL_BOX_MM = (6.0, 15.0)  # chosen on the validation crops, the training tiles and a scan of a head
+SCENES = 9000
+STEPS = 20_000
+# The second run, on scenes that the first gets wrong. Most malignant lesions that the first misses are pale, and
+# 6 to 15 mm across, so those are made costlier to miss. Beyond that size, the same would box shadows and eyebrows.
+LAST_SCENES = 0.25  # of the first's, as are the steps
+LAST_STEPS = 0.1
+LAST_CAUTION = Caution(power=3.0, most=8.0, widest_px=38)
 CALIBRATION_SCENES = 48
 # scikit-image's samples that come with its wheel, and show no lesion.
 PICTURES = ("astronaut", "brick", "camera", "chelsea", "coffee", "grass", "gravel", "motorcycle_left", "rocket", "text")
@@ -47,6 +53,30 @@ def _calibration_tiles(dataset: Path, tile_px: int) -> list[np.ndarray]:
     return list(grids.swapaxes(2, 3).reshape(-1, tile_px, tile_px, 3))
 
 
+def _bfloat16(used: bool) -> None:
+    """It trains twice as fast on a processor that has it, and cannot be converted."""
+    tf.config.optimizer.set_experimental_options({"auto_mixed_precision_onednn_bfloat16": used})
+
+
+def _run(data: Path, out: Path, scenes: int, steps: int, earlier: Path | None, fast: bool) -> dict[str, float]:
+    """Composite `out/dataset` and train `out/run`, afresh or from an `earlier` model and on its false alarms."""
+    if not (out / "dataset" / stored.MANIFEST).is_file():
+        build_dataset(
+            data / "clinic",
+            out / "dataset",
+            also=[data / "lesions"],
+            count=scenes,
+            mine=earlier,
+            backgrounds=_copy_pictures(out / "pictures"),
+            seed=1 if earlier else 0,
+        )
+    _bfloat16(fast)
+    loss = partial(default_loss, caution=LAST_CAUTION) if earlier else None
+    figures = train(out / "dataset", out / "run", steps=steps, init=earlier, convert=False, loss=loss)
+    _bfloat16(False)
+    return figures
+
+
 def make(
     data: Path,
     out: Path,
@@ -54,29 +84,25 @@ def make(
     scenes: int = SCENES,
     steps: int = STEPS,
     tile_sizes: tuple[int, ...] = (DEFAULT.tile_px, PAPER.tile_px),
+    fast: bool = False,
 ) -> dict[str, float]:
-    """Composite the scenes, train from the COCO backbone, and convert to 8 bits. Returns the validation figures."""
-    dataset = out / "dataset"
-    if not (dataset / stored.MANIFEST).is_file():
-        pictures = _copy_pictures(out / "pictures")
-        build_dataset(data / "clinic", dataset, also=[data / "lesions"], count=scenes, backgrounds=pictures)
-    figures = train(dataset, out / "run", steps=steps, convert=False)
+    """Train from the COCO backbone, then again more cautiously, and convert to 8 bits. Returns validation figures."""
+    first = out / "first"
+    last = out / "last"
+    _run(data, first, scenes, steps, None, fast)
+    runner.ship(first / "run", DEFAULT.tile_px, _calibration_tiles(first / "dataset", DEFAULT.tile_px))
+    figures = _run(data, last, ceil(LAST_SCENES * scenes), ceil(LAST_STEPS * steps), first / "run", fast)
     model = out / "detector"
     model.mkdir(exist_ok=True)
-    shutil.copy(out / "run" / stored.WEIGHTS, model)
-    manifest = stored.read_manifest(out / "run", DETECTOR_KIND)
-    manifest["settings"]["usual_box_mm"] = USUAL_BOX_MM
-    stored.write_manifest(model, DETECTOR_KIND, manifest)
-    tf.config.optimizer.set_experimental_options({"auto_mixed_precision_onednn_bfloat16": False})
+    for name in (stored.WEIGHTS, stored.MANIFEST):
+        shutil.copy(last / "run" / name, model)
     for tile_px in tile_sizes:
-        runner.ship(model, tile_px, _calibration_tiles(dataset, tile_px))
+        runner.ship(model, tile_px, _calibration_tiles(first / "dataset", tile_px))
     return figures
 
 
 def main() -> None:
-    # Twice as fast on a processor with bfloat16 arithmetic.
-    tf.config.optimizer.set_experimental_options({"auto_mixed_precision_onednn_bfloat16": True})
-    program.publish([make(Path(program.DATA.value), Path(program.OUT.value))])
+    program.publish([make(Path(program.DATA.value), Path(program.OUT.value), fast=True)])
 
 
 if __name__ == "__main__":

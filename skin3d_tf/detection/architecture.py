@@ -1,6 +1,6 @@
 """What a detector's manifest says about its network and about the pictures that it takes."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,6 @@ class Architecture:
         roi_cells: the side of a region's features.
         local_contrast: whether differences from the surrounding skin are amplified first.
         finest_mm, coarsest_mm: the range of a pixel's size in training. Other pictures are resized into it.
-        usual_box_mm: the smallest and the largest box whose score is taken as it is, or nothing for all boxes.
     """
 
     last_level: int
@@ -34,7 +33,6 @@ class Architecture:
     local_contrast: bool = False
     finest_mm: float = DETECTOR_MM_PER_PIXEL
     coarsest_mm: float = DETECTOR_MM_PER_PIXEL
-    usual_box_mm: list[float] = field(default_factory=list)
 
     @property
     def levels(self) -> range:

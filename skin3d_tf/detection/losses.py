@@ -4,6 +4,7 @@
 """
 
 import math
+from dataclasses import dataclass
 
 from skin3d_tf.detection.network import ANCHORS_PER_PLACE, BOX_WEIGHTS, Detector, Features
 from skin3d_tf.detection.records import LESION, PADDING, UNLABELLED, within
@@ -64,10 +65,24 @@ def _first_rows(boxes: tf.Tensor, count: int) -> tf.Tensor:
     return tf.ensure_shape(padded[:, :count], [boxes.shape[0], count, 4])
 
 
-def _cost_of_missing(boxes: tf.Tensor) -> tf.Tensor:
-    """A large lesion is worse to miss than a freckle, and counts for more."""
-    sides = tf.sqrt(tf.reduce_prod(tf.maximum(boxes[..., 2:] - boxes[..., :2], 1), -1))
-    return tf.clip_by_value((sides / USUAL_BOX_PX) ** 1.5, 0.5, 2.5)
+@dataclass(frozen=True)
+class Caution:
+    """A large lesion is worse to miss than a freckle: by this `power` of its size, up to `most` times a false alarm.
+
+    Beyond `widest_px` the cost falls twice as steeply, down to that of a false alarm.
+    """
+
+    power: float = 1.5
+    most: float = 2.5
+    widest_px: float = math.inf
+
+    def cost_of_missing(self, boxes: tf.Tensor) -> tf.Tensor:
+        sides = tf.sqrt(tf.reduce_prod(tf.maximum(boxes[..., 2:] - boxes[..., :2], 1), -1))
+        falling = tf.maximum(self.most * tf.minimum(self.widest_px / sides, 1) ** (2 * self.power), 1)
+        return tf.clip_by_value((sides / USUAL_BOX_PX) ** self.power, 0.5, falling)
+
+
+USUAL_CAUTION = Caution()
 
 
 def _is_background(boxes: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
@@ -94,7 +109,7 @@ def _anchors_near(detector: Detector, boxes: tf.Tensor) -> tf.Tensor:
     return tf.concat(numbers, 1)
 
 
-def _missed_anchors(detector: Detector, features: Features, labels: tf.Tensor) -> tf.Tensor:
+def _missed_anchors(detector: Detector, features: Features, labels: tf.Tensor, caution: Caution) -> tf.Tensor:
     """A lesion's weight is shared among the anchors that fit it."""
     lesions = tf.cast(tf.where(labels[..., 4] == LESION), tf.int32)
     true = tf.gather_nd(labels[..., :4], lesions)
@@ -107,7 +122,7 @@ def _missed_anchors(detector: Detector, features: Features, labels: tf.Tensor) -
     logits = tf.gather(tf.reshape(features.logits, [-1]), near)
     shifts = tf.gather(tf.reshape(features.shifts, [-1, 4]), near)
     misplaced = tf.reduce_sum(tf.abs(shifts - box_ops.encode_boxes(true[:, None] + 0 * boxes, boxes)), 2)
-    missed = _cost_of_missing(true)[:, None] * tf.nn.softplus(-logits)
+    missed = caution.cost_of_missing(true)[:, None] * tf.nn.softplus(-logits)
     return tf.reduce_sum(fits / tf.reduce_sum(fits, 1, keepdims=True) * (missed + 0.5 * misplaced))
 
 
@@ -129,7 +144,9 @@ def _regions(detector: Detector, features: Features, labels: tf.Tensor) -> tf.Te
     return tf.stop_gradient(tf.concat([regions[..., :2], tf.maximum(regions[..., 2:], regions[..., :2] + 1)], 2))
 
 
-def _region_loss(regions: tf.Tensor, logits: tf.Tensor, corrections: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
+def _region_loss(
+    regions: tf.Tensor, logits: tf.Tensor, corrections: tf.Tensor, labels: tf.Tensor, caution: Caution
+) -> tf.Tensor:
     """A region that spans two lesions is background, so that each gets a box of its own."""
     true = _boxes_of(labels, LESION)
     overlap = box_ops.bbox_overlap(regions, true)
@@ -141,7 +158,7 @@ def _region_loss(regions: tf.Tensor, logits: tf.Tensor, corrections: tf.Tensor, 
     near = (best > BACKGROUND) & ~spans_two
     wanted = tf.where(near[..., None], tf.gather(true, tf.argmax(overlap, 2), batch_dims=1), regions)
     misplaced = tf.reduce_mean(tf.abs(corrections - box_ops.encode_boxes(wanted, regions, BOX_WEIGHTS)), 2)
-    wrong = _cost_of_missing(wanted) * lesion * tf.nn.softplus(-logits) + background * tf.nn.softplus(logits)
+    wrong = caution.cost_of_missing(wanted) * lesion * tf.nn.softplus(-logits) + background * tf.nn.softplus(logits)
     return tf.reduce_sum(wrong + 0.25 * tf.cast(near, tf.float32) * misplaced)
 
 
@@ -174,7 +191,9 @@ def _disagreement(logits: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
     return tf.reduce_sum(in_both * tf.square(scores[0] - scores[-1]))
 
 
-def default_loss(detector: Detector, images: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
+def default_loss(
+    detector: Detector, images: tf.Tensor, labels: tf.Tensor, caution: Caution = USUAL_CAUTION
+) -> tf.Tensor:
     """Both heads' errors on the batch and on another view of its first image, and how far those two views disagree."""
     view, view_labels = another_view(images[0], labels[0])
     images = tf.concat([tf.cast(images, tf.float32), view[None]], 0)
@@ -182,6 +201,6 @@ def default_loss(detector: Detector, images: tf.Tensor, labels: tf.Tensor) -> tf
     features = detector.features(detector.prepared(images))
     regions = _regions(detector, features, labels)
     logits, corrections = detector.judged(features.pyramid, regions)
-    proposing = _missed_anchors(detector, features, labels) + 0.1 * _false_anchors(detector, features, labels)
-    judging = _region_loss(regions, logits, corrections, labels) + AGREEMENT_WEIGHT * _disagreement(logits, labels)
-    return (proposing + judging) / (USUAL_LESIONS * images.shape[0])
+    proposing = _missed_anchors(detector, features, labels, caution) + 0.1 * _false_anchors(detector, features, labels)
+    judging = _region_loss(regions, logits, corrections, labels, caution)
+    return (proposing + judging + AGREEMENT_WEIGHT * _disagreement(logits, labels)) / (USUAL_LESIONS * images.shape[0])

@@ -7,7 +7,7 @@ import numpy as np
 
 from skin3d_tf.config import BOX_MARGIN_PX, MAX_LESIONS, Config
 from skin3d_tf.detection.architecture import read_architecture
-from skin3d_tf.detection.boxes import Found, averaged, by_score, centres, joined, sizes, suppress, without_parts
+from skin3d_tf.detection.boxes import Found, averaged, centres, joined, sizes, suppress, without_parts
 from skin3d_tf.detection.runner import tile_detector
 from skin3d_tf.detection.tiles import TileDetector, Tiling, find_boxes, resized
 from skin3d_tf.skin.images import MAX_PIXELS
@@ -17,11 +17,14 @@ Used = Callable[[tuple[int, ...]], np.ndarray]
 COARSER = 2.5  # the second scale's pixel, in pixels of the first
 LARGE_PX = 56  # at the first scale, boxes from this size on are taken from the second too
 MOST_ZOOM = 8
-# How steeply the odds fall beyond a model's usual boxes. A steeper fall lets a box's jitter decide.
-UNUSUAL_POWER = 3
+RARITY_POWER = 3  # about how steeply lesions get rarer with their size
 # The views of a photograph, as (transposed, turned by half, rim in pixels). The rims move the network's grid.
-VIEWS = ((False, False, 16), (False, True, 16), (True, False, 22), (True, True, 22))
-SMALL_PIXELS = 1_000_000  # as searched. A larger photograph gets the first two views alone, for speed
+VIEWS = tuple(
+    (transposed, turned, rim)
+    for transposed, rim in ((False, 16), (True, 22), (False, 19), (True, 17))
+    for turned in (False, True)
+)
+VIEWED_PIXELS = 2_000_000  # of all pairs' first views, as searched. A large photograph gets one pair, for speed
 
 
 def detector_of(config: Config) -> TileDetector:
@@ -34,17 +37,17 @@ def margin_px(config: Config, mm_per_pixel: float) -> float:
     return BOX_MARGIN_PX * read_architecture(config.model).searched_at(mm_per_pixel) / mm_per_pixel
 
 
-def calibrated(found: Found, config: Config, mm_per_pixel: float) -> Found:
-    """Lower the odds of unusually small and large boxes, which on real skin are mostly freckles and anatomy."""
-    if not (usual_mm := read_architecture(config.model).usual_box_mm):
-        return found
-    sides_mm = np.sqrt(sizes(found.boxes).clip(1).prod(1)) * mm_per_pixel
-    usualness = np.minimum(sides_mm / usual_mm[0], usual_mm[1] / sides_mm).clip(max=1)
-    kept = found.scores * usualness**UNUSUAL_POWER
-    return Found(found.boxes, kept / np.maximum(kept + 1 - found.scores, 1e-12))
+def discounted(found: Found, shrunk_by: float) -> Found:
+    """Lower the odds of boxes on a picture that was shrunk beyond the detector's scale.
+
+    The detector takes them for lesions of a usual size. Ones as large as they are, are much rarer than ears and lips.
+    """
+    kept = found.scores / shrunk_by**RARITY_POWER
+    return Found(found.boxes, kept / (kept + 1 - found.scores))
 
 
-def _tiled(image: np.ndarray, config: Config, used: np.ndarray | None = None) -> Found:
+def tiled_boxes(image: np.ndarray, config: Config, used: np.ndarray | None = None) -> Found:
+    """The detector on an image as it is. `used` is as for `find_boxes`."""
     return find_boxes(detector_of(config), image, Tiling(config.tile_px, config.overlap_px, config.max_iou), used)
 
 
@@ -53,7 +56,7 @@ def _in_view(image: np.ndarray, config: Config, transposed: bool, turned: bool, 
     view = image.swapaxes(0, 1) if transposed else image
     view = view[::-1, ::-1] if turned else view
     size = np.tile(view.shape[1::-1], 2)
-    found = _tiled(cv2.copyMakeBorder(view, rim, rim, rim, rim, cv2.BORDER_REFLECT), config)
+    found = tiled_boxes(cv2.copyMakeBorder(view, rim, rim, rim, rim, cv2.BORDER_REFLECT), config)
     boxes = found.boxes - rim
     inside = (np.abs(centres(boxes) - size[:2] / 2) < size[:2] / 2 + 1).all(1)
     boxes = boxes.clip(0, size)
@@ -80,12 +83,10 @@ def _at_two_scales(
         raise InputError(f"it shows over {MAX_LESIONS:,} lesions, which is the limit; check the scale or --units")
     if min(fine.shape[:2]) > LARGE_PX:
         coarse = resized(fine, 1 / COARSER)
-        large = _stretched(search(coarse), coarse, fine)
+        large = _stretched(discounted(search(coarse), COARSER), coarse, fine)
         trimmed = large.boxes + (COARSER - 1) * BOX_MARGIN_PX * np.array([1, 1, -1, -1])
         large = Found(trimmed, large.scores)[sizes(trimmed).clip(0).prod(1) >= LARGE_PX**2]
         found = suppress(joined([found, large]), config.max_iou)
-    if mm_per_pixel:
-        found = by_score(calibrated(found, config, mm_per_pixel / zoom))
     return _stretched(without_parts(found), fine, image)
 
 
@@ -105,16 +106,17 @@ def boxes_in(image: np.ndarray, config: Config, mm_per_pixel: float | None, used
         InputError: if the image is too coarse, or shows over `MAX_LESIONS`.
     """
     if not config.resizes:
-        return _tiled(image, config)
+        return tiled_boxes(image, config)
     return _at_two_scales(
-        image, config, mm_per_pixel, lambda seen: _tiled(seen, config, used(seen.shape) if used else None)
+        image, config, mm_per_pixel, lambda seen: tiled_boxes(seen, config, used(seen.shape) if used else None)
     )
 
 
 def steady_boxes_in(image: np.ndarray, config: Config, mm_per_pixel: float) -> Found:
     """As `boxes_in`, but the mean of several views, which depends much less on how the picture is turned or cut."""
     zoom = mm_per_pixel / read_architecture(config.model).searched_at(mm_per_pixel)
-    views = VIEWS if zoom**2 * image.shape[0] * image.shape[1] <= SMALL_PIXELS else VIEWS[:2]
+    pixels = max(zoom**2 * image.shape[0] * image.shape[1], config.tile_px**2)
+    views = VIEWS[: 2 * max(int(VIEWED_PIXELS / pixels), 1)]
 
     def search(seen: np.ndarray) -> Found:
         return averaged([_in_view(seen, config, *view) for view in views], config.max_iou)

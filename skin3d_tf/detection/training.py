@@ -31,6 +31,8 @@ FINE_TUNING_RATE = 1.5e-4
 VALIDATE_EVERY = 1000
 VALIDATION_TILING = Tiling(256, 32)
 
+Loss = Callable[[Detector, tf.Tensor, tf.Tensor], tf.Tensor]  # of a batch's images and labels
+
 
 @dataclass(frozen=True)
 class Regime:
@@ -43,7 +45,7 @@ class Regime:
     batch_size: int
     part_size: int
     varied: bool
-    loss: Callable[[Detector, tf.Tensor, tf.Tensor], tf.Tensor]
+    loss: Loss
 
 
 REGIMES = {
@@ -58,7 +60,7 @@ def _architecture(config: str, dataset: dict[str, Any], init: Path | None) -> Ar
         raise InputError(f"this is the {other} architecture, so it cannot start --config={config}", init)
     scales = dataset.get("mm_per_pixel", [])
     if init:
-        architecture = replace(read_architecture(init), usual_box_mm=[])  # the new labels say what is a lesion
+        architecture = read_architecture(init)
         scales = [*scales, architecture.finest_mm, architecture.coarsest_mm]
     else:
         architecture = replace(ARCHITECTURES[config], local_contrast=config == "default")
@@ -102,6 +104,7 @@ def train(
     init: Path | None = None,
     strategy: Any = None,
     convert: bool = True,
+    loss: Loss | None = None,
 ) -> dict[str, float]:
     """Train or resume, leaving the model with the best validation average precision in `out`.
 
@@ -115,6 +118,7 @@ def train(
         init: a model to start from. Without it, training starts from the COCO-trained backbone.
         strategy: a `tf.distribute.Strategy`. By default, every GPU.
         convert: whether to leave the model's conversion for LiteRT in `out`, with which it runs on any system.
+        loss: another one than the configuration's.
 
     Returns:
         The best model's step, loss and validation figures.
@@ -147,7 +151,7 @@ def train(
             detector.model,
             _optimizer(config, steps, epoch, fine_tuning=bool(init)),
             lambda seed: records.training_batches(data, crop_px, part, seed, varied=regime.varied),
-            lambda batch: regime.loss(detector, *batch),
+            lambda batch: (loss or regime.loss)(detector, *batch),
             _validator(detector, data),
             accumulate=per_device // part,
         )

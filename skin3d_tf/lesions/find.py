@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import cKDTree
@@ -9,7 +10,7 @@ from scipy.spatial import cKDTree
 from skin3d_tf.config import BOX_MARGIN_PX, Config
 from skin3d_tf.detection.architecture import read_architecture
 from skin3d_tf.detection.boxes import Found, centres, sizes
-from skin3d_tf.detection.search import boxes_in, calibrated, detector_of, margin_px, steady_boxes_in
+from skin3d_tf.detection.search import boxes_in, detector_of, discounted, margin_px, steady_boxes_in
 from skin3d_tf.lesions.lesion import Lesion
 from skin3d_tf.lesions.measure import measure_all_on_scan, measure_in_photograph
 from skin3d_tf.lesions.scale import guess_mm_per_pixel
@@ -17,12 +18,25 @@ from skin3d_tf.skin.atlas import Atlas, Sheet
 from tf_meshcnn.mesh.surface import Hits
 
 WORTH_A_LOOK = 0.1  # the score from which a box at a seam is looked at again, whole
-LOOK_PX = 72  # seven to a side of a tile
-LESION_IN_LOOK_PX = 36  # a larger lesion is shrunk to this, to leave skin around it
+LOOKS_PX = (72, 168)  # seven and three to a side of a tile. A lesion gets the first that shows enough around it
+LESIONS_ACROSS_A_LOOK = 3.5  # with less around them, lips or an ear look like a lesion
 FOLD_COSINE = 0.6  # faces under one box that turn further from each other are a fold
 ON_A_CHART_PX = 0.5
 SMALLEST_MM = 1.0
-Candidate = tuple[Lesion, float]  # with its rough diameter in millimetres
+CENTRE_ERROR_MM = 1.0
+
+
+class Candidate(NamedTuple):
+    """A lesion with its rough diameter. One that is `cut` by a seam or a hole may be a mere sliver of the whole."""
+
+    lesion: Lesion
+    diameter_mm: float
+    cut: bool = False
+
+    def reach_mm(self, diameters_mm: np.ndarray) -> np.ndarray:
+        """How far from it the centre of a find of each size may lie, for that to be it, and no neighbour."""
+        reach = np.maximum(diameters_mm, self.diameter_mm) / 2 if self.cut else self.diameter_mm / 4
+        return CENTRE_ERROR_MM + np.broadcast_to(reach, diameters_mm.shape)
 
 
 def numbered(lesions: Sequence[Lesion], taken: Sequence[Lesion] = ()) -> list[Lesion]:
@@ -48,8 +62,11 @@ def find_in_photograph(image: np.ndarray, config: Config, mm_per_pixel: float | 
     """
     scale = mm_per_pixel or guess_mm_per_pixel(image, config)
     found = steady_boxes_in(image, config, scale)
-    found = found[found.scores >= config.threshold]
-    margin = margin_px(config, scale)
+    return lesions_in_boxes(found[found.scores >= config.threshold], image, mm_per_pixel, margin_px(config, scale))
+
+
+def lesions_in_boxes(found: Found, image: np.ndarray, mm_per_pixel: float | None, margin: float) -> list[Lesion]:
+    """Number and measure what was found in a photograph. The other arguments are `measure_in_photograph`'s."""
     lesions = [Lesion("", "detector", score, 0, box) for box, score in zip(found.boxes.tolist(), found.scores.tolist())]
     return numbered([measure_in_photograph(lesion, image, mm_per_pixel, margin) for lesion in lesions])
 
@@ -62,45 +79,42 @@ def _diameters_mm(boxes: np.ndarray, margin: float, mm_per_pixel: np.ndarray | f
 def _in_patches(patches: np.ndarray, config: Config) -> list[Found]:
     """Each patch's boxes, from its middle. Many patches share a tile."""
     detect = detector_of(config)
-    across = config.tile_px // LOOK_PX
-    corners = LOOK_PX * np.stack(np.divmod(np.arange(across**2), across), 1)
+    side = patches.shape[1]
+    across = config.tile_px // side
+    corners = side * np.stack(np.divmod(np.arange(across**2), across), 1)
     finds = []
     for first in range(0, len(patches), len(corners)):
         some = patches[first : first + len(corners)]
         # Repeats fill the tile, because a square of skin on black looks like a sticker.
-        grid = np.resize(some, (across, across, LOOK_PX, LOOK_PX, 3)).transpose(1, 2, 0, 3, 4)
-        spare = config.tile_px - across * LOOK_PX
-        tile = np.pad(grid.reshape(across * LOOK_PX, -1, 3), [(0, spare), (0, spare), (0, 0)], "reflect")
+        grid = np.resize(some, (across, across, side, side, 3)).transpose(1, 2, 0, 3, 4)
+        spare = config.tile_px - across * side
+        tile = np.pad(grid.reshape(across * side, -1, 3), [(0, spare), (0, spare), (0, 0)], "reflect")
         found = detect(tile)
-        finds += [
-            Found(found.boxes - np.tile(corner + LOOK_PX / 2, 2), found.scores) for corner in corners[: len(some)]
-        ]
+        finds += [Found(found.boxes - np.tile(corner + side / 2, 2), found.scores) for corner in corners[: len(some)]]
     return finds
 
 
 def _laid_flat(
-    cut: list[Candidate], atlas: Atlas, mm_per_unit: float, searched_mm: float, config: Config
+    doubted: list[Candidate], side_px: int, atlas: Atlas, mm_per_unit: float, searched_mm: float, config: Config
 ) -> list[Candidate]:
     """Search the skin around each candidate again, free of seams and folds, and keep what is found in its place."""
-    points = np.reshape([lesion.point for lesion, _ in cut], (-1, 3))
-    steps_mm = np.maximum(searched_mm, np.array([size for _, size in cut]) / LESION_IN_LOOK_PX)
+    points = np.reshape([own.lesion.point or [] for own in doubted], (-1, 3))
+    sizes_mm = np.array([own.diameter_mm for own in doubted])
+    steps_mm = np.maximum(searched_mm, sizes_mm * LESIONS_ACROSS_A_LOOK / side_px)
     steps = steps_mm / mm_per_unit
     frames = atlas.frames_at(points, 10 * steps)
-    finds = _in_patches(atlas.patches(points, frames[:, :2] * steps[:, None, None], LOOK_PX), config)
+    finds = _in_patches(atlas.patches(points, frames[:, :2] * steps[:, None, None], side_px), config)
     sure = []
-    for (lesion, guess), point, frame, step, step_mm, found in zip(cut, points, frames, steps, steps_mm, finds):
+    for candidate, point, frame, step, step_mm, seen in zip(doubted, points, frames, steps, steps_mm, finds):
+        found = discounted(seen, step_mm / searched_mm)
         diameters = _diameters_mm(found.boxes, BOX_MARGIN_PX, step_mm)
         offsets = centres(found.boxes)
-        in_place = np.linalg.norm(offsets, axis=1) * step_mm < np.maximum(diameters, guess) / 2 + 1
-        found = calibrated(found[in_place], config, step_mm)
-        offsets = offsets[in_place]
-        diameters = diameters[in_place]
-        for k in np.flatnonzero(found.scores >= config.threshold):
+        in_place = np.linalg.norm(offsets, axis=1) * step_mm < candidate.reach_mm(diameters)
+        for k in np.flatnonzero(in_place & (found.scores >= config.threshold)):
             hits, shown = atlas.skin_under(point + step * offsets[[k]] @ frame[:2], frame[2], step)
             if shown[0]:  # a hole in the scan looks like a black lesion
-                sure.append(
-                    (replace(lesion, point=hits.points[0].tolist(), score=float(found.scores[k])), diameters[k])
-                )
+                lesion = replace(candidate.lesion, point=hits.points[0].tolist(), score=float(found.scores[k]))
+                sure.append(Candidate(lesion, diameters[k]))
     return sure
 
 
@@ -116,16 +130,16 @@ def distinct(lesions: Sequence[Lesion], mm_per_unit: float) -> list[Lesion]:
     return [lesion for lesion, kept in zip(lesions, keep) if kept]
 
 
-def _true_to_the_skin(atlas: Atlas, sheet: Sheet, boxes: np.ndarray, middles: Hits) -> np.ndarray:
-    """Which boxes show one flat piece of skin: no seam, hole or fold, such as an eyelid's, lies under them."""
+def _cut_and_folded(atlas: Atlas, sheet: Sheet, boxes: np.ndarray, middles: Hits) -> tuple[np.ndarray, np.ndarray]:
+    """Which boxes have a seam or a hole under them, and which a fold, such as an eyelid's."""
     wider = boxes + np.array([-1, -1, 1, 1])  # or one that the image's edge has cut would pass
     corners = atlas.to_surface(sheet, wider[:, [0, 1, 2, 1, 0, 3, 2, 3]].reshape(-1, 2))
     apart = np.linalg.norm(corners.points.reshape(-1, 4, 3) - middles.points[:, None], axis=2)
     normals = atlas.mesh.face_normals
     facing = (normals[corners.faces].reshape(-1, 4, 3) * normals[middles.faces, None]).sum(2)
     reach = 1.5 * atlas.texel_sizes(middles.faces) * sizes(boxes).max(1)
-    flat = (corners.distances.reshape(-1, 4) < ON_A_CHART_PX) & (apart < reach[:, None]) & (facing > FOLD_COSINE)
-    return flat.all(1) & (middles.distances < ON_A_CHART_PX)
+    joined = (corners.distances.reshape(-1, 4) < ON_A_CHART_PX) & (apart < reach[:, None])
+    return ~joined.all(1) | (middles.distances >= ON_A_CHART_PX), (facing <= FOLD_COSINE).any(1)
 
 
 def _on_sheet(atlas: Atlas, index: int, mm_per_unit: float, config: Config) -> list[Candidate]:
@@ -135,17 +149,21 @@ def _on_sheet(atlas: Atlas, index: int, mm_per_unit: float, config: Config) -> l
     found = found[found.scores >= min(WORTH_A_LOOK, config.threshold)]
     hits = atlas.to_surface(sheet, centres(found.boxes))
     diameters = _diameters_mm(found.boxes, margin_px(config, texel_mm), atlas.texel_sizes(hits.faces) * mm_per_unit)
-    whole = _true_to_the_skin(atlas, sheet, found.boxes, hits)
+    cut, folded = _cut_and_folded(atlas, sheet, found.boxes, hits)
+    whole = ~cut & ~folded
     on_skin = hits.distances <= sizes(found.boxes).min(1) / 2
 
     def candidates(chosen: np.ndarray) -> list[Candidate]:
         rows = zip(found.scores[chosen].tolist(), found.boxes[chosen].tolist(), hits.points[chosen].tolist())
         lesions = [Lesion("", "detector", score, index, box, point) for score, box, point in rows]
-        return list(zip(lesions, diameters[chosen].tolist()))
+        return list(map(Candidate, lesions, diameters[chosen].tolist(), cut[chosen].tolist()))
 
     sure = candidates(whole & (found.scores >= config.threshold))
-    if cut := candidates(on_skin & ~whole):
-        sure += _laid_flat(cut, atlas, mm_per_unit, read_architecture(config.model).searched_at(texel_mm), config)
+    searched_mm = read_architecture(config.model).searched_at(texel_mm)
+    looks = np.searchsorted(LOOKS_PX[:-1], LESIONS_ACROSS_A_LOOK * diameters / searched_mm)
+    for look, side_px in enumerate(LOOKS_PX):
+        if doubted := candidates(on_skin & ~whole & (looks == look)):
+            sure += _laid_flat(doubted, min(side_px, config.tile_px), atlas, mm_per_unit, searched_mm, config)
     return sure
 
 
@@ -164,7 +182,7 @@ def find_on_scan(atlas: Atlas, mm_per_unit: float, config: Config) -> list[Lesio
         InputError: if a texture is too coarse to show lesions, or shows over `MAX_LESIONS`.
     """
     sure = [entry for index in range(len(atlas.sheets)) for entry in _on_sheet(atlas, index, mm_per_unit, config)]
-    sure.sort(key=lambda entry: -(entry[0].score or 0))
-    lesions = [lesion for lesion, _ in sure]
-    measured = measure_all_on_scan(lesions, atlas, mm_per_unit, [size for _, size in sure], recentre=True)
+    sure.sort(key=lambda entry: -(entry.lesion.score or 0))
+    lesions = [entry.lesion for entry in sure]
+    measured = measure_all_on_scan(lesions, atlas, mm_per_unit, [entry.diameter_mm for entry in sure], recentre=True)
     return numbered(distinct(measured, mm_per_unit))

@@ -13,7 +13,7 @@ from skin3d_tf.detection.tiles import resized
 USUAL_MM_PER_PIXEL = 0.1  # that of total-body photography, and of a phone at arm's length
 PROBE_PX = 1470  # the long side at which spots are sought: three tiles
 SURE = 0.5
-PLAIN_SPOT_MM = 2.2  # the weighted mean on iToBoS's training tiles
+PLAIN_SPOT_MM = 2.7  # the weighted mean on iToBoS's training tiles
 # A large picture, or one with many plain spots, may show a trunk, where the darkest spots are moles of 5 mm or so.
 PLAIN = 0.25
 MANY_SPOTS = 25
@@ -41,7 +41,10 @@ def guess_mm_per_pixel(image: np.ndarray, config: Config) -> float:
     diameters_px = np.sqrt((sizes(boxes) - 2 * BOX_MARGIN_PX).clip(1).prod(1)) / zoom
     votes = np.log([USUAL_MM_PER_PIXEL, *(PLAIN_SPOT_MM / diameters_px)])
     darkness = np.array([_darkness(probe, box) for box in boxes])
-    guess = np.exp(np.average(votes, weights=[USUAL_WEIGHT, *darkness**3]))
+    # By area, since how many small specks are found depends on the very scale that is sought.
+    pigment = darkness**3 * diameters_px**2
+    weights = pigment * (darkness**3).sum() / max(pigment.sum(), 1e-12)
+    guess = np.exp(np.average(votes, weights=[USUAL_WEIGHT, *weights]))
     if zoom < 1 or (darkness > PLAIN).sum() >= MANY_SPOTS:
         guess = max(guess, min(guess * MOLES_IN_A_WIDE_VIEW, TRUNK_VIEW_MM / long_side))
     finest = min(USUAL_MM_PER_PIXEL, CLOSEST_VIEW_MM / long_side)

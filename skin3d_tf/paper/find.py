@@ -5,11 +5,10 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial import cKDTree
 
-from skin3d_tf.config import Config
+from skin3d_tf.config import BOX_MARGIN_PX, Config
 from skin3d_tf.detection.boxes import Found, centres, sizes
-from skin3d_tf.detection.search import detector_of
-from skin3d_tf.detection.tiles import Tiling, find_boxes
-from skin3d_tf.lesions.find import numbered
+from skin3d_tf.detection.search import tiled_boxes
+from skin3d_tf.lesions.find import lesions_in_boxes, numbered
 from skin3d_tf.lesions.lesion import Lesion
 from skin3d_tf.lesions.measure import measure_all_on_scan
 from skin3d_tf.skin.atlas import Atlas, Sheet
@@ -18,8 +17,14 @@ LESION_SHARE = 0.7  # of its box's side: where measuring starts from, which the 
 
 
 def boxes_on(texture: np.ndarray, config: Config) -> Found:
-    """Equation 1: the Faster R-CNN on tiles that do not overlap, at the texture's own resolution."""
-    return find_boxes(detector_of(config), texture, Tiling(config.tile_px, config.overlap_px))
+    """Equation 1: the Faster R-CNN's confident boxes on the texture's tiles, at its own resolution."""
+    found = tiled_boxes(texture, config)
+    return found[found.scores >= config.threshold]
+
+
+def find_in_picture(image: np.ndarray, mm_per_pixel: float | None, config: Config) -> list[Lesion]:
+    """A photograph is searched as a texture is."""
+    return lesions_in_boxes(boxes_on(image, config), image, mm_per_pixel, BOX_MARGIN_PX)
 
 
 def nearest_vertices(atlas: Atlas, sheet: Sheet, pixels: np.ndarray) -> np.ndarray:
@@ -36,7 +41,6 @@ def find_lesions(atlas: Atlas, mm_per_unit: float, config: Config) -> list[Lesio
     on_vertices = []
     for index, sheet in enumerate(atlas.sheets):
         found = boxes_on(sheet.image, config)
-        found = found[found.scores >= config.threshold]
         vertices = nearest_vertices(atlas, sheet, centres(found.boxes))
         hits = atlas.to_surface(sheet, centres(found.boxes))
         sides_mm = np.sqrt(sizes(found.boxes).prod(1)) * atlas.texel_sizes(hits.faces) * mm_per_unit

@@ -30,7 +30,8 @@ def nose(rng: Random, image: np.ndarray, u: np.ndarray, v: np.ndarray) -> np.nda
     image = tint(image, rng.uniform(0.7, 0.95) ** SHADOW, blot(u, v, 2.4 * apart, 9, 1.2))
     wing = blot(side, v + 4, 10, 9, 0.3) - blot(side + 1, v + 4.5, 9, 8.5, 0.3)
     image = tint(image, rng.uniform(0.6, 0.95) ** SHADOW, wing.clip(0) * (side > 0))
-    return tint(image, depth**SHADOW, blot(side, v + rng.uniform(-0.5, 0.5) * side, wide, tall, rng.uniform(0.4, 1.2)))
+    hue = np.array([rng.uniform(0.25, 0.8), 1, rng.uniform(0.9, 1.1)])
+    return tint(image, depth**hue, blot(side, v + rng.uniform(-0.5, 0.5) * side, wide, tall, rng.uniform(0.4, 1.2)))
 
 
 def lips(rng: Random, image: np.ndarray, u: np.ndarray, v: np.ndarray) -> np.ndarray:
@@ -63,32 +64,54 @@ def eye(rng: Random, image: np.ndarray, u: np.ndarray, v: np.ndarray) -> np.ndar
     return mix(image, hair, blot(u, v - 0.008 * u * u + rng.uniform(15, 22), 24, rng.uniform(2, 5), 0.7) * ragged)
 
 
+def tuft(rng: Random, image: np.ndarray, u: np.ndarray, v: np.ndarray) -> np.ndarray:
+    """A small patch of beard: grainy, and greyer than pigment."""
+    size = len(image)
+    wide, tall = rng.uniform(3, 13, 2)
+    grain = noise(rng, size, rng.uniform(1, 2)) + 0.5 * noise(rng, size, rng.uniform(2.5, 5))
+    density = blot(u, v, wide, tall, rng.uniform(0.6, 1.5)) * (1 + rng.uniform(0.4, 1) * grain).clip(0)
+    return tint(image, rng.uniform(0.6, 0.92) ** np.array([1, rng.uniform(0.8, 1.1), rng.uniform(0.55, 1)]), density)
+
+
 def face(rng: Random, image: np.ndarray, u: np.ndarray, v: np.ndarray) -> np.ndarray:
-    return lips(rng, nose(rng, eye(rng, image, 32 - np.abs(u), v + 42), u, v), u, v - 24)
+    image = lips(rng, nose(rng, eye(rng, image, 32 - np.abs(u), v + 42), u, v), u, v - 24)
+    for across, down in ((7, 11), (0, 38)):  # a moustache, and what grows under the lip
+        if rng.random() < 0.5:
+            image = tuft(rng, image, np.abs(u) - across * rng.uniform(0.5, 1.5), v - down)
+    return image
 
 
 def ear(rng: Random, image: np.ndarray, u: np.ndarray, v: np.ndarray) -> np.ndarray:
+    """Its folds are shaded or flushed, and its bowl may be yellowish."""
+    hue = np.array([rng.uniform(0.2, 0.8), 1, rng.uniform(0.9, 1.1)])
+    depth = rng.uniform(0.45, 0.9)
+    soft = rng.uniform(0.15, 0.5)
     for wide, tall in ((17, 30), (12, 22), (8, 11)):
-        fold = blot(u, v, wide, tall, 0.2) - blot(u - 2.5, v - 1, wide - 1.5, tall - 2, 0.3)
-        image = tint(image, rng.uniform(0.45, 0.85) ** SHADOW, fold.clip(0))
-    return tint(image, rng.uniform(0.15, 0.6) ** SHADOW, blot(u - 3, v - 2, 4, 6, 1))
+        fold = blot(u, v, wide, tall, soft) - blot(u - 2.5, v - 1, wide - 1.5, tall - 2, 1.5 * soft)
+        image = tint(image, depth ** (hue * rng.uniform(0.6, 1.2)), fold.clip(0))
+    bowl = blot(u - 2, v - 1, rng.uniform(6, 11), rng.uniform(9, 17), rng.uniform(0.5, 1.2))
+    wax = np.array([rng.uniform(0.5, 0.9), 1, rng.uniform(1, 2)])
+    image = tint(image, rng.uniform(0.7, 0.95) ** wax, bowl * (1 + 0.25 * noise(rng, len(image), 7)))
+    return tint(image, rng.uniform(0.15, 1) ** SHADOW, blot(u - 3, v - 2, 4, 6, 1))
 
 
-PARTS = (
-    (nipple, 24),
-    (nipple, 24),
-    (navel, 22),
-    (navel, 22),
-    (nose, 26),
-    (lips, 32),
-    (ear, 33),
-    *[(eye, 30), (face, 65)] * 2,
-)
+# Each part, with the radius in millimetres that it keeps free of lesions, and its share.
+PARTS = {
+    nipple: (24, 0.13),
+    navel: (22, 0.13),
+    nose: (26, 0.12),
+    lips: (32, 0.05),
+    ear: (33, 0.16),
+    eye: (30, 0.1),
+    tuft: (15, 0.11),
+    face: (65, 0.2),
+}
 
 
 def add_anatomy(rng: Random, image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Draw one part. Also returns the mask of where no lesion should be put."""
-    part, radius_mm = PARTS[rng.integers(len(PARTS))]
+    part = list(PARTS)[rng.choice(len(PARTS), p=[share for _, share in PARTS.values()])]
+    radius_mm = PARTS[part][0]
     size = len(image)
     mm_per_pixel = log_uniform(rng, 0.28, 1.4)
     bend = rng.uniform(0.2, 0.9)

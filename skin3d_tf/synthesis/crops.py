@@ -4,6 +4,7 @@ A crop has no outline. The skin's colour is fitted at its border, and the lesion
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -17,10 +18,15 @@ CROP_PX = 64
 MM_PER_PIXEL = CROP_MM / CROP_PX  # of everything here, and finer than any scene
 RADII_MM = np.geomspace(0.8, 6.0, 12)
 BORDER_MM = 6.0  # from this distance on, a crop shows skin
+TAGGED_MM = 1.3  # a clinician placed the middle of a malignant crop, so this much around it is lesion
 # The lengths below are differences of log colour, in which 0.01 is about one percent.
 INVISIBLE = 0.04  # a lesion that differs from its skin by less cannot be seen in its crop
 PLAINLY_LESION = 0.2  # what differs by more is inside the outline, however much darker the core is
 SPOT = 0.1  # another spot that stands out by more could be a lesion
+# A spot's plainness is its diameter in millimetres times its contrast. Five in six of SLICE-3D's benign lesions are
+# plain. By the counts of iToBoS's tiles, its annotators passed over freckles. Between the two, a spot is unlabelled.
+PLAIN_MM = 0.57
+FRECKLE_MM = 0.46
 # Darkness, redness and yellowness. Light changes the first alone, so the other two count for more.
 OPPONENT = np.array([[-1 / 3, -1 / 3, -1 / 3], [1.3, -1.3, 0], [0, 0.9, -0.9]], "f4")
 
@@ -32,13 +38,18 @@ DISTANCE_MM = np.hypot(*OFFSETS_MM)
 class Crop:
     """`gain` is the crop divided by its skin, whose colour is `tone`. `spots` masks the other, unlabelled spots.
 
-    `lesion` masks the middle one, and is empty if none can be seen.
+    `lesion` masks the middle one, and is empty if none can be seen. A `malignant` one counts however faint it is.
     """
 
     gain: np.ndarray
     tone: np.ndarray
     lesion: np.ndarray
     spots: np.ndarray
+    malignant: bool
+
+    @cached_property
+    def plainness_mm(self) -> float:
+        return _plainness_mm(np.log(self.gain[self.lesion])) if self.lesion.any() else 0.0
 
     @property
     def shows_skin(self) -> bool:
@@ -57,6 +68,12 @@ class Tile:
 
 def _log_colour(image: np.ndarray) -> np.ndarray:
     return np.log((image.astype("f4") + 4) / 259)
+
+
+def _plainness_mm(differences: np.ndarray) -> float:
+    """Of a spot whose pixels differ from the skin by these log colours (k, 3)."""
+    diameter_mm = 2 * np.sqrt(len(differences) / np.pi) * MM_PER_PIXEL
+    return float(diameter_mm * np.linalg.norm(OPPONENT @ differences.mean(0)))
 
 
 def _shaven(image: np.ndarray) -> np.ndarray:
@@ -104,7 +121,7 @@ def _middle_lesion(detail: np.ndarray) -> np.ndarray:
 
 
 def _spots(colour: np.ndarray) -> np.ndarray:
-    """Round things of one to five millimetres that are darker or redder than what lies around them."""
+    """Round things of up to five millimetres that are darker or redder than their skin, and plainer than a freckle."""
     pigment = blur(colour @ (OPPONENT[0] + 0.5 * OPPONENT[1]), 0.3 / MM_PER_PIXEL)
     reach = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (25, 25))
     standing_out = np.minimum(
@@ -113,18 +130,24 @@ def _spots(colour: np.ndarray) -> np.ndarray:
     core = cv2.morphologyEx((standing_out > SPOT).astype(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
     _, pieces, extents, _ = cv2.connectedComponentsWithStats(core)
     longest = extents[:, 2:4].max(1)
-    compact = (extents[:, 4] > 0.3 * longest**2) & (longest * MM_PER_PIXEL < 7)
-    return compact[pieces] & (pieces > 0)
+    compact = np.flatnonzero((extents[:, 4] > 0.3 * longest**2) & (longest * MM_PER_PIXEL < 7))
+    detail = colour - blur(cv2.morphologyEx(blur(colour, 3), cv2.MORPH_CLOSE, reach), 3)
+    detail -= np.median(detail, (0, 1))
+    return np.isin(
+        pieces, [piece for piece in compact if piece and _plainness_mm(detail[pieces == piece]) > FRECKLE_MM]
+    )
 
 
-def outline_crop(photograph: np.ndarray) -> Crop:
+def outline_crop(photograph: np.ndarray, *, malignant: bool = False) -> Crop:
     """Label a uint8 square of `CROP_MM` whose middle is a lesion."""
     image = cv2.resize(photograph, (CROP_PX, CROP_PX), interpolation=cv2.INTER_AREA)
     colour = _log_colour(_shaven(image))
     lesion = _middle_lesion((colour - _skin_plane(colour)) @ OPPONENT.T)
+    lesion |= malignant & lesion.any() & (DISTANCE_MM < TAGGED_MM)
     skin = _skin_plane(_log_colour(image))
     spots = _spots(colour) & ~ndimage.binary_dilation(lesion, iterations=3)
-    return Crop(np.exp(_log_colour(image) - skin).astype("f4"), np.exp(skin.mean((0, 1))), lesion, spots)
+    gain = np.exp(_log_colour(image) - skin).astype("f4")
+    return Crop(gain, np.exp(skin.mean((0, 1))), lesion, spots, malignant)
 
 
 def outline_tile(photograph: np.ndarray) -> Tile:

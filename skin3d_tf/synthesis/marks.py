@@ -192,12 +192,12 @@ def dressing(easel: Easel, image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A plaster with its pad and holes, or white gauze or tape."""
     rng = easel.rng
     half_width = rng.uniform(6, 12)
-    half_length, squareness = (half_width, 2.0) if rng.random() < 0.3 else rng.uniform([14, 3], [34, 12])
+    half_length, squareness = (half_width, 2.0) if rng.random() < 0.45 else rng.uniform([14, 3], [34, 12])
     middle = np.array([0, easel.clear_mm + half_width + rng.uniform(0.5, 6)])
     cover = easel.shape(middle + _oval(half_length, half_width, squareness))
     pad = blur(easel.shape(middle + _oval(0.4 * half_length, 0.6 * half_width, 8)), 0.7)
-    tan = rng.uniform(0.6, 0.95) * np.array([1, rng.uniform(0.7, 0.85), rng.uniform(0.5, 0.7)])
-    image = _laid_on(rng, image, tan if rng.random() < 0.6 else _paper(rng), cover * rng.uniform(0.8, 1))
+    tan = rng.uniform(0.5, 0.95) * np.array([1, rng.uniform(0.7, 0.85), rng.uniform(0.5, 0.7)])
+    image = _laid_on(rng, image, tan if rng.random() < 0.75 else _paper(rng), cover * rng.uniform(0.8, 1))
     image = tint(image, rng.uniform(0.85, 1.15), pad)
     grid = np.mgrid[-half_length : half_length : rng.uniform(1.2, 3), -half_width : half_width : rng.uniform(1.2, 3)]
     holes = easel.lines([np.array([hole, hole]) + middle for hole in grid.reshape(2, -1).T], 0.5)
@@ -205,7 +205,7 @@ def dressing(easel: Easel, image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 Mark = Callable[[Easel, np.ndarray], tuple[np.ndarray, np.ndarray]]
-MARK_SHARES: dict[Mark, float] = {ink: 0.73, ruler: 0.08, sticker: 0.12, dressing: 0.07}
+MARK_SHARES: dict[Mark, float] = {ink: 0.66, ruler: 0.07, sticker: 0.11, dressing: 0.16}
 REACH_MM = 30.0
 
 

@@ -101,7 +101,8 @@ def read_material(folders: Sequence[Path], split: str, backgrounds: Path | None 
             material.photos.tones.extend(photos.tones)
             material.photos.textures.extend(photos.textures)
         for listed in progress(listed_crops(folder, split), "crops"):
-            if (crop := outline_crop(images.read_image(listed.path))).shows_skin:
+            crop = outline_crop(images.read_image(listed.path), malignant=listed.malignant)
+            if crop.shows_skin:
                 material.crops.extend([crop] * (MALIGNANT_COPIES if listed.malignant else 1))
         tiles = (outline_tile(images.read_image(path)) for path in listed_tiles(folder, split))
         material.tiles.extend(tile for tile in tiles if tile.skin.mean() > 0.1)

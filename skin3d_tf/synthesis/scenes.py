@@ -100,7 +100,8 @@ def _lay_crop(draft: _Draft, light: np.ndarray, crop: crops.Crop, *, with_lesion
     if not with_lesion:
         layers[..., :5] = np.roll(layers[..., :5], crops.CROP_PX // 2, (0, 1))
         layers[..., 5] *= (1 - 3 * blur(layers[..., 3], 3)).clip(0)
-    zoom = crops.MM_PER_PIXEL / draft.mm_per_pixel * np.exp(rng.normal(0.03, 0.12))
+    enlarged = np.exp(rng.normal(0, 0.15))
+    zoom = enlarged * crops.MM_PER_PIXEL / draft.mm_per_pixel
     side = int(1.15 * zoom * crops.CROP_PX)
     layers = _turned(rng, layers, zoom, side, np.full(2, (crops.CROP_PX - 1) / 2), cv2.BORDER_CONSTANT)
     corner = rng.integers(-side // 3, SIZE - 2 * side // 3, 2)
@@ -110,12 +111,18 @@ def _lay_crop(draft: _Draft, light: np.ndarray, crop: crops.Crop, *, with_lesion
             return
     scene, square = _overlap(corner, side)
     weight = layers[square][..., 5] * ~draft.taken[scene]
-    gain = layers[square][..., :3].clip(0.02) ** (rng.uniform(0.85, 1.25) * np.exp(rng.normal(0, 0.03, 3))).astype("f4")
+    depth = rng.uniform(0.75, 1.25)
+    gain = layers[square][..., :3].clip(0.02) ** (depth * np.exp(rng.normal(0, 0.04, 3))).astype("f4")
     draft.image[scene] = mix(draft.image[scene], light[scene] * gain, weight)
     draft.spots[scene] += weight * (layers[square][..., 4] - draft.spots[scene])
-    if with_lesion:
+    if not with_lesion:
+        return
+    plainness_mm = crop.plainness_mm * depth * enlarged
+    if crop.malignant or plainness_mm >= crops.PLAIN_MM:
         draft.lesions.append(pixels)
-        draft.reserve(pixels, round(3 / draft.mm_per_pixel))
+    elif plainness_mm > crops.FRECKLE_MM:
+        draft.spots[tuple(pixels.T)] = 1
+    draft.reserve(pixels, round(3 / draft.mm_per_pixel))
 
 
 def _add_real_skin(draft: _Draft, choice: list[crops.Crop]) -> None:
@@ -139,7 +146,10 @@ def _any_stamp(rng: Random, photographed: list[Stamp], diameter: float) -> Stamp
     if kind < 0.3 and diameter > 11:
         return two_tone_stamp(rng)
     stamp = drawn_stamp(rng) if kind < 0.36 or not photographed else photographed[rng.integers(len(photographed))]
-    return stamp.varied(rng) if diameter > 14 else stamp
+    for change, chance in ((Stamp.varied, float(diameter > 14)), (Stamp.slate, 0.12), (Stamp.glossy, 0.12)):
+        if rng.random() < chance:
+            stamp = change(stamp, rng)
+    return stamp
 
 
 def _lay_stamp(draft: _Draft, stamp: Stamp, diameter: float, centre: np.ndarray) -> np.ndarray | None:
@@ -151,8 +161,8 @@ def _lay_stamp(draft: _Draft, stamp: Stamp, diameter: float, centre: np.ndarray)
     if not draft.has_room(pixels):
         return None
     contrast = np.linalg.norm(crops.OPPONENT @ np.log(gain[mask].mean(0) + 1e-3))
-    # A large lesion has to be plainer than a small one, to be told from shading.
-    needed = FAINTEST * max(1, diameter / 36)
+    # A small lesion has to be told from a freckle, and a large one from shading.
+    needed = max(crops.PLAIN_MM / (diameter * draft.mm_per_pixel), FAINTEST * max(1, diameter / 30))
     power = np.clip(needed / (contrast + 1e-3), draft.rng.uniform(0.6, 1.3), 3)
     scene, square = _overlap(corner, side)
     draft.image[scene] *= gain[square].clip(0.02) ** np.float32(power)
@@ -281,7 +291,9 @@ def make_scene(rng: Random, material: Material) -> Scene:
         draft = _on_tile(rng, material.tiles[rng.integers(len(material.tiles))], tone, mm_per_pixel)
     else:
         draft = _Draft(rng, skin.bare_skin(rng, SIZE, tone, material.photos.textures).astype("f4"), mm_per_pixel)
-    for _ in range(rng.choice(3, p=[0.55, 0.3, 0.15])):
+        if rng.random() < 0.35:
+            draft.image = skin.add_sun_damage(rng, draft.image, mm_per_pixel)
+    for _ in range(rng.choice(4, p=[0.45, 0.3, 0.15, 0.1])):
         draft.image, part = add_anatomy(rng, draft.image)
         draft.taken |= part
     _add_stamps(draft, material.photos.stamps, rng.uniform(20, LARGEST_PX, rng.poisson(0.8)))

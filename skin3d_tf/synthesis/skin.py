@@ -52,6 +52,17 @@ def bare_skin(rng: Random, size: int, tone: np.ndarray, textures: list[np.ndarra
     return image
 
 
+def add_sun_damage(rng: Random, image: np.ndarray, mm_per_pixel: float) -> np.ndarray:
+    """Brown or red blotches of a few millimetres, which are too many and too faint to be lesions."""
+    size = len(image)
+    grain = rng.uniform(1.6, 3.2) / mm_per_pixel
+    field = noise(rng, size, grain) + 0.45 * noise(rng, size, grain / 2) + 0.3 * noise(rng, size, 12 * grain)
+    cover = ((field - rng.uniform(0.4, 1.7)) / rng.uniform(0.5, 1.5)).clip(0, 1)
+    redness = rng.random()
+    pigment = rng.uniform(0.06, 0.16) * np.array([0.7 - 0.45 * redness, 1, 1.3 - 0.35 * redness])
+    return tint(image, np.exp(-pigment), blur(cover, 0.6))
+
+
 def hair_colour(rng: Random) -> np.ndarray:
     return log_uniform(rng, 0.06, 0.55) * np.array([1, rng.uniform(0.65, 0.95), rng.uniform(0.45, 0.8)])
 

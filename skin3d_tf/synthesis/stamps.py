@@ -8,7 +8,7 @@ import numpy as np
 
 from skin3d_tf.skin.images import read_image
 from skin3d_tf.synthesis.crops import OPPONENT
-from skin3d_tf.synthesis.drawing import Random, axes, blur, log_uniform, noise
+from skin3d_tf.synthesis.drawing import Random, axes, blot, blur, log_uniform, mix, noise
 from tf_meshcnn.app.errors import InputError
 from tf_meshcnn.app.tables import read_table
 
@@ -48,6 +48,21 @@ class Stamp:
         power = (min(depth, 1) + inside * (depth * uneven - min(depth, 1)))[..., None] * np.exp(rng.normal(0, 0.05, 3))
         return Stamp(np.dstack([layers[..., :3].clip(0.02, 1.3) ** power.astype("f4"), layers[..., 3]]))
 
+    def slate(self, rng: Random) -> "Stamp":
+        """In the blue-grey of pigment that lies deep, which must not be taken for ink."""
+        depth = -np.log(self.layers[..., :3].clip(0.02)).mean(2, keepdims=True)
+        hue = np.array([rng.uniform(1, 1.35), 1, rng.uniform(0.35, 0.9)], "f4")
+        return Stamp(np.dstack([np.exp(-depth * hue), self.layers[..., 3]]))
+
+    def glossy(self, rng: Random) -> "Stamp":
+        """Raised and smooth, so that it mirrors the lamp. That light is white, and so bluer than skin."""
+        u, v = axes(rng, SIDE_PX, MIDDLE + rng.normal(0, DIAMETER_PX / 8, 2))
+        strength = rng.uniform(0.2, 0.9)
+        wide, tall = rng.uniform(0.1, 0.35, 2) * DIAMETER_PX
+        sheen = strength * blot(u, v, wide, tall, 1)
+        white = rng.uniform(0.6, 1) * np.array([1, 1.2, rng.uniform(1.2, 1.5)])
+        return Stamp(np.dstack([mix(self.layers[..., :3], white, sheen * self.layers[..., 3]), self.layers[..., 3]]))
+
 
 @dataclass(frozen=True)
 class Photographs:
@@ -74,10 +89,12 @@ def drawn_stamp(rng: Random) -> Stamp:
 
 
 def plain_stamp(rng: Random) -> Stamp:
-    """An even spot, from faint to black, whose edge may be sharp. Few photographs show these extremes."""
+    """An even spot, pink or from faint brown to black, whose edge may be sharp. Few photographs show these extremes."""
     radius = _ragged_radius(rng, axes(rng, SIDE_PX, MIDDLE), log_uniform(rng, 0.02, 0.3), 8)
     cover = np.clip((1 - radius) / log_uniform(rng, 0.02, 0.7) + 0.5, 0, 1)
     melanin = log_uniform(rng, 0.2, 3.5) * np.array([rng.uniform(0.6, 1.05), 1, rng.uniform(0.8, 1.25)])
+    if rng.random() < 0.25:
+        melanin = log_uniform(rng, 0.12, 0.6) * np.array([rng.uniform(0, 0.45), 1, rng.uniform(0.5, 1)])
     return Stamp(np.dstack([1 + cover[..., None] * (np.exp(-melanin) - 1), radius < 1]).astype("f4"))
 
 

@@ -76,6 +76,14 @@ def test_a_crop_is_outlined_and_its_other_spot_is_unlabelled(diameter_mm, colour
     assert crop.spots[8, 55] and not crop.spots[32:, :32].any()
 
 
+@pytest.mark.parametrize(("diameter_mm", "contrast"), [(2, 0.2), (2, 0.4), (4, 0.2)])
+def test_plainness_is_diameter_times_contrast_and_a_freckle_is_not_even_unlabelled(diameter_mm, contrast):
+    colour = ((np.array(samples.SKIN) + 4) * np.exp(-contrast) - 4).tolist()
+    crop = crops.outline_crop(samples.skin_image(150, [(75, 75, 10 * diameter_mm), (30, 40, 10 * diameter_mm)], colour))
+    assert 0.75 < crop.plainness_mm / (diameter_mm * contrast) <= 1  # the outline's own pixels are half as dark
+    assert crop.spots[17, 13] == (diameter_mm * contrast > crops.FRECKLE_MM)
+
+
 def test_slice_3ds_own_table_is_split_by_patient(tmp_path):
     write_crops(tmp_path, "train-metadata.csv", "isic_id,patient_id,target")
     train, val = (

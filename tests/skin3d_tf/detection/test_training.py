@@ -110,7 +110,7 @@ def test_fine_tuning_learns_what_the_shipped_model_rejects_and_refuses_a_changed
     options = {"steps": 24, "crop_px": 64, "batch_size": 5, "init": DETECTOR_MODEL}
     assert training.train(folder / "records", tmp_path, **options)["step"] == 24
     assert len(list(tmp_path.glob("*.tflite"))) == 3
-    assert read_architecture(tmp_path) == replace(read_architecture(DETECTOR_MODEL), usual_box_mm=[])
+    assert read_architecture(tmp_path) == read_architecture(DETECTOR_MODEL)
     assert evaluate(folder, replace(DEFAULT, model=tmp_path), split="val")[0]["centroid_f1"] == 1
     for name, value in (("crop_px", 96), ("batch_size", 4), ("init", tmp_path)):
         with pytest.raises(InputError, match=f"another {name}"):
@@ -123,7 +123,7 @@ def test_the_recipe_makes_a_model_like_the_shipped_one(tmp_path, monkeypatch):
     started = []
     monkeypatch.setattr(training, "load_coco_weights", started.append)
     monkeypatch.setattr(recipe, "CALIBRATION_SCENES", 1)
-    assert recipe.make(tmp_path, tmp_path / "out", scenes=3, steps=2, tile_sizes=(256,))["step"] == 2
+    assert recipe.make(tmp_path, tmp_path / "out", scenes=8, steps=11, tile_sizes=(256,))["step"] == 2
     assert len(started) == 1 and len(list((tmp_path / "out/detector").glob("*256-*.tflite"))) == 3
     assert read_architecture(tmp_path / "out/detector") == read_architecture(DETECTOR_MODEL)
 

@@ -15,6 +15,7 @@ from skin3d_tf.skin.images import read_image
 from skin3d_tf.skin.scans import BodyScan
 from skin3d_tf.synthesis import marks
 from skin3d_tf.synthesis.drawing import to_bytes
+from skin3d_tf.synthesis.skin import add_sun_damage
 from skin3d_tf.synthesis.stamps import drawn_stamp
 from tests import samples
 from tf_meshcnn.app.errors import InputError
@@ -126,10 +127,7 @@ def test_measures_of_known_shapes():
     assert find_outline(samples.skin_image(72, []), 11, 1) is None
 
 
-TOO_SMALL = pytest.mark.xfail(strict=True, reason="its guessed units shrink the head, and a nostril is boxed")
-
-
-@pytest.mark.parametrize("units", [["--units=45"], pytest.param([], marks=TOO_SMALL)], ids=["life size", "guessed"])
+@pytest.mark.parametrize("units", [["--units=45"], []], ids=["life size", "guessed"])
 def test_the_real_head_has_its_texture_turned_over_and_no_lesion_on_its_features(units, data, tmp_path):
     mesh, texture = data / "head-scan/LeePerrySmith.glb", data / "head-scan/Map-COL.jpg"
     atlas = BodyScan(mesh, texture).atlas(1)
@@ -141,7 +139,8 @@ def test_the_real_head_has_its_texture_turned_over_and_no_lesion_on_its_features
     assert (np.abs(centres - [136, 581]) < 4).all(1).any()  # the mole behind the ear
     features = {"eyes": (390, 270, 635, 320), "nostrils": (465, 390, 555, 435), "lips": (445, 450, 575, 495)}
     for name, extent in features.items():
-        assert not ((centres > extent[:2]) & (centres < extent[2:])).all(1).any(), name
+        for places in (centres, boxes[:, :2]):
+            assert not ((places > extent[:2]) & (places < extent[2:])).all(1).any(), name
 
 
 def flat_atlas(mesh, image):
@@ -190,15 +189,32 @@ def test_a_pen_ring_neither_hides_a_lesion_nor_is_one(pen):
     assert lesion.measures["diameter_mm"] == pytest.approx(5, abs=0.3)
 
 
-ROUND_AND_BROWN = pytest.mark.xfail(strict=True, reason="a round plaster that is darker than the skin is boxed")
-
-
-@pytest.mark.parametrize("seed", [0, 1, pytest.param(2, marks=ROUND_AND_BROWN), 3, 4, 5, 6, 7, 8])
+@pytest.mark.parametrize("seed", range(9))
 def test_a_ruler_sticker_or_dressing_beside_a_lesion_is_none(seed):
     mark = (marks.ruler, marks.sticker, marks.dressing)[seed % 3]
     easel = marks.Easel(np.random.default_rng(seed), 150, 0.4, 2.5, seed)
     image, _ = mark(easel, samples.skin_image(150, [(75, 75, 11)]).astype("f4") / 255)
     np.testing.assert_allclose(middles(find_in_photograph(to_bytes(image), DEFAULT, 0.4)), [[75, 75]], atol=2)
+
+
+@pytest.mark.parametrize("colour", [(84, 92, 112), (95, 100, 110)])
+@pytest.mark.parametrize("diameter_mm", [3.5, 7])
+def test_a_blue_grey_lesion_is_not_taken_for_ink(colour, diameter_mm):
+    image = samples.skin_image(300, [(150, 150, diameter_mm / 0.2)], colour)
+    np.testing.assert_allclose(middles(find_in_photograph(image, DEFAULT, 0.2)), [[150, 150]], atol=2)
+
+
+@pytest.mark.parametrize("diameter_mm", [18, 30])
+def test_a_large_smooth_pink_patch_is_one_row(diameter_mm):
+    image = samples.skin_image(400, [(190, 210, 2 * diameter_mm)], (212, 132, 122))
+    (lesion,) = find_in_photograph(cv2.GaussianBlur(image, (0, 0), 1.5), DEFAULT, 0.5)
+    assert lesion.measures["diameter_mm"] == pytest.approx(diameter_mm, rel=0.1)
+
+
+def test_a_mole_on_sun_damaged_skin_is_the_only_row():
+    rng = np.random.default_rng(0)
+    image = add_sun_damage(rng, samples.skin_image(256, [(100, 140, 10)]).astype("f4") / 255, 0.4)
+    np.testing.assert_allclose(middles(find_in_photograph(to_bytes(image), DEFAULT, 0.4)), [[100, 140]], atol=2)
 
 
 def test_two_moles_side_by_side_are_two_rows():

@@ -88,4 +88,5 @@ def test_of_hundreds_of_detections_the_best_hundred_are_matched():
 
 def test_the_papers_detector_is_scored_on_the_boxes_that_it_finds():
     image = samples.skin_image(400, [(100, 100, 10), (250, 250, 130)])
-    np.testing.assert_array_equal(boxes_in(image, PAPER, 0.1).boxes, boxes_on(image, PAPER).boxes)
+    found = boxes_in(image, PAPER, 0.1)
+    np.testing.assert_array_equal(found.boxes[found.scores >= PAPER.threshold], boxes_on(image, PAPER).boxes)
