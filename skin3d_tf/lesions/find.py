@@ -17,7 +17,7 @@ from skin3d_tf.lesions.scale import guess_mm_per_pixel
 from skin3d_tf.skin.atlas import Atlas, Sheet
 from tf_meshcnn.mesh.surface import Hits
 
-WORTH_A_LOOK = 0.1  # the score from which a box at a seam is looked at again, whole
+WORTH_A_LOOK = 0.1  # the score from which a doubtful box is looked at again
 LOOKS_PX = (72, 168)  # seven and three to a side of a tile. A lesion gets the first that shows enough around it
 LESIONS_ACROSS_A_LOOK = 3.5  # with less around them, lips or an ear look like a lesion
 FOLD_COSINE = 0.6  # faces under one box that turn further from each other are a fold
@@ -37,6 +37,10 @@ class Candidate(NamedTuple):
         """How far from it the centre of a find of each size may lie, for that to be it, and no neighbour."""
         reach = np.maximum(diameters_mm, self.diameter_mm) / 2 if self.cut else self.diameter_mm / 4
         return CENTRE_ERROR_MM + np.broadcast_to(reach, diameters_mm.shape)
+
+    def scores_after(self, second_look: np.ndarray) -> np.ndarray:
+        """A second look can overrule the first, but raises a score only halfway unless the first was cut."""
+        return second_look if self.cut else np.minimum(second_look, (second_look + (self.lesion.score or 0)) / 2)
 
 
 def numbered(lesions: Sequence[Lesion], taken: Sequence[Lesion] = ()) -> list[Lesion]:
@@ -110,10 +114,11 @@ def _laid_flat(
         diameters = _diameters_mm(found.boxes, BOX_MARGIN_PX, step_mm)
         offsets = centres(found.boxes)
         in_place = np.linalg.norm(offsets, axis=1) * step_mm < candidate.reach_mm(diameters)
-        for k in np.flatnonzero(in_place & (found.scores >= config.threshold)):
+        scores = candidate.scores_after(found.scores)
+        for k in np.flatnonzero(in_place & (scores >= config.threshold)):
             hits, shown = atlas.skin_under(point + step * offsets[[k]] @ frame[:2], frame[2], step)
             if shown[0]:  # a hole in the scan looks like a black lesion
-                lesion = replace(candidate.lesion, point=hits.points[0].tolist(), score=float(found.scores[k]))
+                lesion = replace(candidate.lesion, point=hits.points[0].tolist(), score=float(scores[k]))
                 sure.append(Candidate(lesion, diameters[k]))
     return sure
 
@@ -150,7 +155,7 @@ def _on_sheet(atlas: Atlas, index: int, mm_per_unit: float, config: Config) -> l
     hits = atlas.to_surface(sheet, centres(found.boxes))
     diameters = _diameters_mm(found.boxes, margin_px(config, texel_mm), atlas.texel_sizes(hits.faces) * mm_per_unit)
     cut, folded = _cut_and_folded(atlas, sheet, found.boxes, hits)
-    whole = ~cut & ~folded
+    settled = ~cut & ~folded & (found.scores >= config.threshold)
     on_skin = hits.distances <= sizes(found.boxes).min(1) / 2
 
     def candidates(chosen: np.ndarray) -> list[Candidate]:
@@ -158,17 +163,17 @@ def _on_sheet(atlas: Atlas, index: int, mm_per_unit: float, config: Config) -> l
         lesions = [Lesion("", "detector", score, index, box, point) for score, box, point in rows]
         return list(map(Candidate, lesions, diameters[chosen].tolist(), cut[chosen].tolist()))
 
-    sure = candidates(whole & (found.scores >= config.threshold))
+    sure = candidates(settled)
     searched_mm = read_architecture(config.model).searched_at(texel_mm)
     looks = np.searchsorted(LOOKS_PX[:-1], LESIONS_ACROSS_A_LOOK * diameters / searched_mm)
     for look, side_px in enumerate(LOOKS_PX):
-        if doubted := candidates(on_skin & ~whole & (looks == look)):
+        if doubted := candidates(on_skin & ~settled & (looks == look)):
             sure += _laid_flat(doubted, min(side_px, config.tile_px), atlas, mm_per_unit, searched_mm, config)
     return sure
 
 
 def find_on_scan(atlas: Atlas, mm_per_unit: float, config: Config) -> list[Lesion]:
-    """Find and measure the lesions of a scan. A box on a seam or a fold is judged again, on skin laid flat.
+    """Find and measure the lesions of a scan. A doubtful box is judged again, on skin laid flat.
 
     Args:
         atlas: the scan with its textures.
