@@ -1,7 +1,6 @@
 """The main job: follow each lesion through a person's visits."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -15,23 +14,13 @@ from skin3d_tf.series.record import Series
 from skin3d_tf.tracking.corrections import Edit
 from skin3d_tf.tracking.pins import Pin
 from skin3d_tf.visit import Source, Visit, examine
-from tf_meshcnn.app.batch import cores
+from tf_meshcnn.app.batch import cores, threads
 from tf_meshcnn.app.errors import InputError, about
 from tf_meshcnn.app.progress import progress
 
 VISITS_AT_ONCE = 2  # more would need more memory, and gain little beside the detector's own threads
 
 Result = TypeVar("Result")
-
-
-@contextmanager
-def threads(count: int) -> Iterator[ThreadPoolExecutor]:
-    """A pool whose waiting jobs are dropped at the end of the block, so that an error is reported at once."""
-    pool = ThreadPoolExecutor(count)
-    try:
-        yield pool
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 @contextmanager

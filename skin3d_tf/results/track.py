@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from skin3d_tf.config import DEFAULT, Config
-from skin3d_tf.follow import follow, side_by_side, threads
+from skin3d_tf.follow import follow, side_by_side
 from skin3d_tf.lesions import given
 from skin3d_tf.lesions.memo import FOLDER, Memo
 from skin3d_tf.results import report, writers
@@ -25,6 +25,7 @@ from skin3d_tf.tracking.corrections import Corrections, Edit
 from skin3d_tf.tracks import Track, list_tracks
 from skin3d_tf.visit import Source
 from tf_meshcnn.app import stored
+from tf_meshcnn.app.batch import threads
 from tf_meshcnn.app.errors import InputError, about
 from tf_meshcnn.app.output import ELSEWHERE, result_folder, result_names
 

@@ -8,6 +8,7 @@ from scipy.spatial import cKDTree
 
 from skin3d_tf.tracking.pattern import Pattern, evidence
 from skin3d_tf.tracking.warp import SPOT_ERROR_MM, Guess, Warp, bend_mm, completed
+from tf_meshcnn.app.batch import cores
 from tf_meshcnn.mesh.core import tangent_axes
 
 # a constellation is a bright spot and this many of its nearest bright neighbours
@@ -74,7 +75,7 @@ def _proposals(
 ) -> tuple[np.ndarray, np.ndarray, Warp]:
     """The spots (p, 1 + ARMS) of the likeliest pairs of figures, and each pair as one anchor."""
     tree = cKDTree(known.codes, balanced_tree=False, compact_nodes=False)
-    gaps, twins = tree.query(asked.codes, eps=1, distance_upper_bound=CODE_REACH)
+    gaps, twins = tree.query(asked.codes, eps=1, distance_upper_bound=CODE_REACH, workers=cores())
     own = np.flatnonzero(np.isfinite(gaps))
     own = own[np.argsort(gaps[own])]
     arms = asked.arms[own].transpose(0, 2, 1)

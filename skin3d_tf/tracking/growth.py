@@ -31,6 +31,7 @@ COVERED_MM = 10.0  # a spot this near an anchor has had its chance
 ISLAND_MAPS = 1.3
 SWING_MM = 60.0
 ISLAND_MM = 150.0  # the usual distance that this comes to
+ISLAND_SPOTS = 2500  # among which islands are sought. Where more are left over, most are the grain of plain skin
 # how far two seeds of one warp may disagree: in place by distance, and in map
 AGREEING_SHARE = 0.2
 AGREEING_MAPS = 0.45
@@ -178,12 +179,17 @@ def _uncovered(pattern: Pattern, warp: Warp) -> Pattern:
     return pattern[warp.tree.query(pattern.keys)[0] > COVERED_MM]
 
 
+def _darkest(pattern: Pattern) -> Pattern:
+    return pattern[np.sort(np.argsort(-pattern.shades)[:ISLAND_SPOTS])]
+
+
 def with_islands(first: Pattern, second: Pattern, warp: Warp, roughly: Callable[[Sites], Guess]) -> Warp:
     """With skin that growth could not reach, such as an arm that has moved, if it lies `roughly` where it should."""
     for share in (BRIGHT_SHARE, 1.0):
         left = _uncovered(first, warp), _uncovered(second, warp.reversed())
-        places = roughly(left[0]).points, left[1].points
-        seeds = find_seeds(*left, places, place_error_mm=ISLAND_MM, bright_share=share)[0]
+        first_few, second_few = map(_darkest, left)
+        places = roughly(first_few).points, second_few.points
+        seeds = find_seeds(first_few, second_few, places, place_error_mm=ISLAND_MM, bright_share=share)[0]
         guess = roughly(seeds)
         swing_mm = SWING_MM + ISLAND_MAPS * warp.tree.query(seeds.keys)[0]
         near = np.linalg.norm(seeds.reach - guess.points, axis=1) < swing_mm * scales_of(guess.maps)

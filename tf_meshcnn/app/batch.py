@@ -1,11 +1,13 @@
 """Do one job for each of several inputs, going on past those that fail."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import suppress
+import pickle
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 import psutil
@@ -35,6 +37,9 @@ class Outcome:
     folder: Path | None = None
     summary: str = ""
     error: InputError | None = None
+
+
+Attempt = Callable[[Path, Path], Outcome]
 
 
 def gather(
@@ -77,6 +82,16 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+@contextmanager
+def threads(count: int) -> Iterator[ThreadPoolExecutor]:
+    """A pool whose waiting jobs are dropped at the end of the block, so that an error is reported at once."""
+    pool = ThreadPoolExecutor(count)
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
 def _workers(files: Sequence[Path]) -> int:
     largest = max((path.stat().st_size for path in files if path.is_file()), default=0)
     room = psutil.virtual_memory().available // (JOB_BYTES + BYTES_PER_FILE_BYTE * largest)
@@ -98,26 +113,49 @@ def _begin_worker() -> None:
     hide_warnings()
 
 
-def _pool(workers: int, jobs: int) -> Executor:
-    """Processes share no interpreter lock, but take a second to start, which a few jobs do not repay."""
-    if jobs <= JOBS_PER_PROCESS * workers:
-        return ThreadPoolExecutor(workers)
-    import loky  # unlike the standard pool, it takes closures and does not run the caller's script again
+@lru_cache(maxsize=1)
+def _unpickled(attempt: bytes) -> Attempt:
+    """Once for each process, so that its models are loaded once."""
+    return pickle.loads(attempt)
 
-    return loky.ProcessPoolExecutor(workers, initializer=_begin_worker, env=KEEP_FREED_MEMORY)
+
+def _attempt_pickled(attempt: bytes, path: Path, folder: Path) -> Outcome:
+    return _unpickled(attempt)(path, folder)
+
+
+@contextmanager
+def _shared_out(attempt: Attempt, workers: int, jobs: int) -> Iterator[Attempt]:
+    """`attempt` for `workers` threads to call, of which all but one hand it to another process.
+
+    Processes share no interpreter lock, but take a second to start, which a few jobs do not repay.
+    """
+    if jobs <= JOBS_PER_PROCESS * workers:
+        yield attempt
+        return
+    import cloudpickle
+    import loky  # unlike the standard pool, it does not run the caller's script again
+
+    pickled = cloudpickle.dumps(attempt)  # before a first job here fills it with what cannot be sent
+    here = threading.Lock()
+
+    def here_or_elsewhere(path: Path, folder: Path) -> Outcome:
+        if not here.acquire(blocking=False):
+            return processes.submit(_attempt_pickled, pickled, path, folder).result()
+        try:
+            return attempt(path, folder)
+        finally:
+            here.release()
+
+    with loky.ProcessPoolExecutor(workers - 1, initializer=_begin_worker, env=KEEP_FREED_MEMORY) as processes:
+        yield here_or_elsewhere
 
 
 def _attempt_all(job: Job, files: Sequence[Path], folders: Sequence[Path]) -> list[Outcome]:
     attempt = partial(_attempt, job)
     if (workers := _workers(files)) == 1:
         return list(progress(map(attempt, files, folders), "scans", total=len(files)))
-    with _pool(workers, len(files)) as pool:
-        futures = [pool.submit(attempt, path, folder) for path, folder in zip(files, folders)]
-        try:
-            return [future.result() for future in progress(futures, "scans")]
-        finally:
-            for future in futures:
-                future.cancel()
+    with _shared_out(attempt, workers, len(files)) as shared, threads(workers) as pool:
+        return list(progress(pool.map(shared, files, folders), "scans", total=len(files)))
 
 
 def refresh_index(out: Path, outcomes: Sequence[Outcome] = ()) -> list[Outcome]:

@@ -51,6 +51,10 @@ def components(pairs: np.ndarray, count: int) -> np.ndarray:
     return (np.cumsum(roots == np.arange(count)) - 1).take(roots)
 
 
+def _watched(rows: np.ndarray) -> bytes:
+    return rows[:: 1 + len(rows) // WATCHED_ROWS].tobytes()
+
+
 class _derived(Generic[Value]):
     """A cached property of a mesh, worked out again when the mesh has changed."""
 
@@ -61,11 +65,21 @@ class _derived(Generic[Value]):
     def __get__(self, mesh: "Mesh", owner: type | None = None) -> Value:
         if mesh is None:
             return self
-        state = [rows[:: 1 + len(rows) // WATCHED_ROWS].tobytes() for rows in (mesh.vertices, mesh.faces)]
+        state = self._state(mesh)
         kept = mesh._kept.get(self._compute.__name__)
         if kept is None or kept[0] != state:
             kept = mesh._kept[self._compute.__name__] = state, self._compute(mesh)
         return kept[1]
+
+    def _state(self, mesh: "Mesh") -> object:
+        return _watched(mesh.vertices), _watched(mesh.faces)
+
+
+class _topological(_derived[Value]):
+    """The same, for what does not depend on where the vertices are. `Mesh.moved` keeps it."""
+
+    def _state(self, mesh: "Mesh") -> object:
+        return len(mesh.vertices), _watched(mesh.faces)
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +112,7 @@ class Mesh:
         a, b, c = (self.vertices.take(corner, axis=0) for corner in self.faces.T)
         return (a + b + c) / 3
 
-    @_derived
+    @_topological
     def incidence(self) -> sparse.csr_array:
         """(n, m): one where a vertex is a corner of a face."""
         pointers = np.arange(0, self.faces.size + 1, 3)
@@ -113,35 +127,35 @@ class Mesh:
     def vertex_areas(self) -> np.ndarray:
         return self.incidence @ self.areas / 3
 
-    @_derived
+    @_topological
     def sides(self) -> np.ndarray:
         """(3m, 2): the directed edges of every face."""
         return self.faces[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2)
 
-    @_derived
+    @_topological
     def _side_keys(self) -> np.ndarray:
         start, end = self.sides.astype(np.int64).T
         return np.minimum(start, end) * len(self.vertices) + np.maximum(start, end)
 
-    @_derived
+    @_topological
     def edges(self) -> np.ndarray:
         """(e, 2): each undirected edge once."""
         keys = np.sort(self._side_keys)
         return np.stack(np.divmod(keys[np.diff(keys, prepend=-1) > 0], len(self.vertices)), 1)
 
-    @_derived
+    @_topological
     def twins(self) -> np.ndarray:
         """(k, 2): pairs of sides on one edge. The faces of a non-manifold edge form a chain."""
         order = np.argsort(self._side_keys)
         same = np.flatnonzero(np.diff(self._side_keys[order]) == 0)
         return np.stack([order[same], order[same + 1]], 1)
 
-    @_derived
+    @_topological
     def rim(self) -> np.ndarray:
         """(k, 2): the directed edges that have one face only."""
         return np.delete(self.sides, self.twins.ravel(), axis=0)
 
-    @_derived
+    @_topological
     def adjacency(self) -> sparse.csr_array:
         """(n, n): symmetric, one per edge."""
         both = np.vstack([self.edges, self.edges[:, ::-1]])
@@ -165,7 +179,11 @@ class Mesh:
         return Mesh(self.vertices, self.faces)
 
     def moved(self, vertices: np.ndarray) -> "Mesh":
-        return Mesh(vertices, self.faces)
+        mesh = Mesh(vertices, self.faces)
+        mesh._kept.update(
+            {name: kept for name, kept in self._kept.copy().items() if isinstance(vars(Mesh)[name], _topological)}
+        )
+        return mesh
 
     def flipped(self) -> "Mesh":
         return Mesh(self.vertices, self.faces[:, ::-1])

@@ -1,3 +1,7 @@
+import os
+import threading
+import time
+
 import pytest
 
 from tests import samples
@@ -55,3 +59,21 @@ def test_a_scan_keeps_its_folder_with_or_without_its_namesake(batch):
     assert folders("y/jaw.stl") == ["y_jaw"]
     assert folders("z/top.stl") == ["top"]
     assert folders("z/top.stl", "y/top.stl") == ["top", "y_top"]
+
+
+def test_a_large_batch_shares_out_a_job_whose_loaded_models_cannot_be_sent(tmp_path, monkeypatch):
+    monkeypatch.setattr("tf_meshcnn.app.batch._workers", lambda files: 2)
+    files = [tmp_path / f"{number}.stl" for number in range(8)]
+    models = {}
+
+    def job(path, folder):
+        models.setdefault("loaded", threading.Lock())
+        deadline = time.monotonic() + 60
+        (tmp_path / f"{os.getpid()}.pid").touch()
+        while len(list(tmp_path.glob("*.pid"))) < 2 and time.monotonic() < deadline:
+            time.sleep(0.01)
+        return f"{path.name} {os.getpid()}"
+
+    names, processes = zip(*(outcome.summary.split() for outcome in run_batch(files, tmp_path / "out", job)))
+    assert list(names) == [path.name for path in files]
+    assert len(set(processes)) == 2 and str(os.getpid()) in processes
