@@ -1,6 +1,5 @@
 """Examine one scan or photograph: fit the body, settle the scale, and find or take its lesions."""
 
-import threading
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -28,8 +27,6 @@ from tf_meshcnn.mesh.rigid import Frame
 SMALLEST_MM = 1.5
 LARGEST_USUAL = 1.6  # how many times the usual diameter a photograph's median lesion is taken to be, at most
 ONE_SIDED = 0.3  # the length of the mean normal: 0 if closed, and under 0.15 if the fit's 85% of a body is there
-# A fit holds the interpreter's lock, so two at once gain nothing. In turn, one overlaps with the other's detection.
-_FITTING = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -139,8 +136,7 @@ def _fit(scan: BodyScan, method: Method, memo: Memo) -> BodyFit | str:
         if np.linalg.norm(scan.body.area_vectors.sum(0)) > ONE_SIDED * scan.body.areas.sum():
             return {"cause": "not a whole body, but one side of a part"}
         try:
-            with _FITTING:
-                fit = method.fit(scan.body.lean())
+            fit = method.fit(scan.body.lean())
         except NotABody as error:
             return {"cause": error.cause}
         frame = [fit.upright.rotation.tolist(), fit.upright.origin.tolist(), fit.upright.scale]

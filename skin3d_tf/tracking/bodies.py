@@ -17,6 +17,7 @@ from skin3d_tf.tracking.warp import Guess, Sites, Warp
 from tf_meshcnn.mesh.core import Mesh, unit
 
 SEEDS_WITHIN_MM = 40.0
+PATTERNED = 100  # anchors. A body with fewer has no pattern in which to find more
 GUIDES = 10  # the sure pairs around a lesion that steer the drift field
 RETURNING = 0.3  # the chance that a lesion which the last visit lacked is there at this one
 
@@ -64,7 +65,7 @@ def register_bodies(first: Side, second: Side) -> Warp:
     places = other.vertices[nearest], second.pattern.points
     seeds = find_seeds(first.pattern, second.pattern, places, place_error_mm=SEEDS_WITHIN_MM)[0]
     warp = grow(first.pattern, second.pattern, seeds[agreeing(seeds, roughly(seeds))])
-    return with_islands(first.pattern, second.pattern, warp, roughly) if len(warp) else warp
+    return with_islands(first.pattern, second.pattern, warp, roughly) if len(warp) >= PATTERNED else warp
 
 
 @dataclass(frozen=True, eq=False)
