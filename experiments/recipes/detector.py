@@ -97,7 +97,7 @@ def make(
     for name in (stored.WEIGHTS, stored.MANIFEST):
         shutil.copy(last / "run" / name, model)
     for tile_px in tile_sizes:
-        runner.ship(model, tile_px, _calibration_tiles(first / "dataset", tile_px))
+        runner.ship(model, tile_px, _calibration_tiles(last / "dataset", tile_px))
     return figures
 
 

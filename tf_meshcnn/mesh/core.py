@@ -87,7 +87,7 @@ class Mesh:
     """vertices: (n, 3) float; faces: (m, 3) int. Side 3f + k runs from corner k of face f to the next corner.
 
     What follows from the arrays is kept, and dropped when they are scaled, shifted, turned or reordered in place. That
-    is noticed on `WATCHED_ROWS` of each, so after editing single rows of a larger mesh, make a new one with `moved`.
+    is noticed on `WATCHED_ROWS` of each, so after editing single rows of a larger mesh, make a new one with `lean`.
     """
 
     vertices: np.ndarray
@@ -180,9 +180,9 @@ class Mesh:
 
     def moved(self, vertices: np.ndarray) -> "Mesh":
         mesh = Mesh(vertices, self.faces)
-        mesh._kept.update(
-            {name: kept for name, kept in self._kept.copy().items() if isinstance(vars(Mesh)[name], _topological)}
-        )
+        for name, kept in self._kept.copy().items():  # another thread may be adding to it
+            if isinstance(getattr(Mesh, name), _topological):
+                mesh._kept[name] = kept
         return mesh
 
     def flipped(self) -> "Mesh":

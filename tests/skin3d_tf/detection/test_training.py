@@ -122,7 +122,7 @@ def test_the_recipe_makes_a_model_like_the_shipped_one(tmp_path, monkeypatch):
         write_crops(tmp_path / name)
     started = []
     monkeypatch.setattr(training, "load_coco_weights", started.append)
-    monkeypatch.setattr(recipe, "CALIBRATION_SCENES", 1)
+    monkeypatch.setattr(recipe, "CALIBRATION_SCENES", 4)
     assert recipe.make(tmp_path, tmp_path / "out", scenes=8, steps=11, tile_sizes=(256,))["step"] == 2
     assert len(started) == 1 and len(list((tmp_path / "out/detector").glob("*256-*.tflite"))) == 3
     assert read_architecture(tmp_path / "out/detector") == read_architecture(DETECTOR_MODEL)
@@ -143,6 +143,8 @@ def test_the_converted_model_agrees_with_keras_and_that_with_official_visions_ow
     np.testing.assert_allclose(converted.scores, keras.scores, atol=0.03)
     np.testing.assert_allclose(converted.boxes, keras.boxes, atol=1)
     grids = {level: grid[None] for level, grid in detector.anchors.items()}
+    # Its own suppression of proposals is milder than ours, and so can drop one that we keep.
+    detector.model.roi_generator._config_dict["test_nms_iou_threshold"] = 1.0
     whole = detector.model(detector.prepared(tile[None]), tf.fill([1, 2], 512.0), anchor_boxes=grids, training=False)
     boxes = whole["decoded_boxes"].numpy().reshape(-1, 4)[:, [1, 0, 3, 2]]
     scores = whole["decoded_box_scores"].numpy().ravel()

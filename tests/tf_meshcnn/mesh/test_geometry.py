@@ -92,6 +92,14 @@ def test_an_edit_in_place_drops_what_was_derived():
     np.testing.assert_allclose(mesh.face_normals, -normals, atol=1e-9)
 
 
+def test_a_moved_mesh_keeps_its_topology_and_nothing_of_its_shape():
+    mesh = sphere(1, 4)
+    area, twins = mesh.areas.sum(), mesh.twins
+    doubled = mesh.moved(2 * mesh.vertices)
+    assert doubled.twins is twins and doubled.areas.sum() == pytest.approx(4 * area)
+    assert mesh.lean().twins is not twins
+
+
 def test_rings_hold_the_vertices_that_many_edges_away():
     mesh = sphere(1, 2)
     steps = shortest_path(mesh.adjacency.toarray(), unweighted=True)
