@@ -1,8 +1,6 @@
 """The main job: follow each lesion through a person's visits."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any, TypeVar
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -20,32 +18,28 @@ from tf_meshcnn.app.progress import progress
 
 VISITS_AT_ONCE = 2  # more would need more memory, and gain little beside the detector's own threads
 
-Result = TypeVar("Result")
 
-
-@contextmanager
-def side_by_side(job: Callable[[Any], Result], items: Iterable[Any]) -> Iterator[Iterator[Result]]:
-    """Yield the job's results in order, while threads work on those to come."""
-    with threads(min(cores(), VISITS_AT_ONCE)) as pool:
-        yield pool.map(job, items)
-
-
-def add_visits(series: Series, sources: Sequence[Source], added: Callable[[Series], None]) -> None:
+def add_visits(series: Series, sources: Sequence[Source], all_examined: Callable[[Series], None]) -> None:
     """Examine each scan, and relate it to the visits before it, the latest first."""
 
     def prepare(source: Source) -> Visit:
-        whole_body = len(sources) > 1 and not series.method.takes_parts
-        visit = examine(source, series.open(source), series.method, series.memo, whole_body=whole_body)
-        if len(sources) > 1:
-            series.spots(visit)
-        return visit
+        scan = series.open(source)
+        if len(sources) == 1:
+            return examine(source, scan, series.method, series.memo)
+        whole_body = not series.method.takes_parts
+        return examine(source, scan, series.method, series.memo, whole_body=whole_body, meanwhile=series.spots)
 
-    with side_by_side(lambda source: series.open(source).identity, sources[::-1]) as opened:
-        list(opened)  # a file that cannot be read is reported before any slow work
-    with side_by_side(prepare, sources) as visits:
-        for latest, visit in enumerate(progress(visits, "visits", total=len(sources))):
+    with threads(min(cores(), VISITS_AT_ONCE)) as pool:
+        # A file that cannot be read is reported before any slow work.
+        list(pool.map(lambda source: series.open(source).identity, sources[::-1]))
+        # The last visit begins first, since it is often the only one whose work is not kept.
+        last = pool.submit(prepare, sources[-1])
+        coming = [*(pool.submit(prepare, source) for source in sources[:-1]), last]
+        for latest, examined in enumerate(progress(coming, "visits")):
+            visit = examined.result()
             series.add(visit)
-            added(series)
+            if examined is last:
+                all_examined(series)
             with about(visit.source.path):
                 for earlier in reversed(range(latest)):
                     series.connect(earlier, latest)
@@ -70,7 +64,7 @@ def follow(
     edits: Sequence[Edit] = (),
     memo: Memo | None = None,
     same_person: bool = False,
-    added: Callable[[Series], None] = lambda _: None,
+    all_examined: Callable[[Series], None] = lambda _: None,
 ) -> Series:
     """Track lesions through whole bodies, parts of a body or photographs.
 
@@ -81,7 +75,7 @@ def follow(
         edits: Corrections, by points on the scans.
         memo: Work that may be taken over.
         same_person: Whether to go on when visits share no skin that can be recognised.
-        added: Is called after each visit is appended, to start work that needs only that visit.
+        all_examined: Is called once the last visit is appended. Relating it leaves cores free for other work.
 
     Returns:
         The visits and their tracks, for `tracks.list_tracks`.
@@ -90,7 +84,7 @@ def follow(
         InputError: If a file or a pin cannot be used, or a visit cannot be related to the others.
     """
     series = Series(method_of(config), memo or Memo())
-    add_visits(series, sources, added)
+    add_visits(series, sources, all_examined)
     if not same_person:
         check_related(series)
     correct(series, edits)

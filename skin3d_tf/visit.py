@@ -1,6 +1,8 @@
 """Examine one scan or photograph: fit the body, settle the scale, and find or take its lesions."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -20,7 +22,8 @@ from skin3d_tf.skin.scans import USUAL_PHOTOGRAPH_MM, BodyScan, Capture, Photogr
 from skin3d_tf.skin.skins import PhotographedSkin, ScannedSkin, Skin
 from skin3d_tf.tracking.stages import Method
 from skin3d_tf.tracking.warp import Sites
-from tf_meshcnn.app.errors import about
+from tf_meshcnn.app.batch import threads
+from tf_meshcnn.app.errors import InputError, about
 from tf_meshcnn.app.identity import digest
 from tf_meshcnn.mesh.rigid import Frame
 
@@ -69,9 +72,9 @@ class Visit:
 
     source: Source
     units: str
-    fit: BodyFit | None
-    lesions: list[Lesion]
-    normals: np.ndarray
+    fit: BodyFit | None = None
+    lesions: list[Lesion] = field(default_factory=list)
+    normals: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))
 
     @property
     def mm_per_unit(self) -> float:
@@ -120,6 +123,9 @@ class Visit:
         return replace(self, lesions=self.lesions + more, normals=np.vstack([self.normals, normals]))
 
 
+Meanwhile = Callable[[Visit], object]
+
+
 def points_of(lesions: list[Lesion]) -> np.ndarray:
     points = [lesion.point or [*centres(np.array([lesion.box]))[0], 0] for lesion in lesions]
     return np.array(points, float).reshape(-1, 3)
@@ -139,26 +145,27 @@ def _fit(scan: BodyScan, method: Method, memo: Memo) -> BodyFit | str:
             fit = method.fit(scan.body.lean())
         except NotABody as error:
             return {"cause": error.cause}
-        frame = [fit.upright.rotation.tolist(), fit.upright.origin.tolist(), fit.upright.scale]
-        return {"vertices": fit.vertices.tolist(), "upright": frame}
+        return {"vertices": fit.vertices, "upright": vars(fit.upright)}
 
     kept = memo.get("fits", (scan.shape_identity, method.identity), compute)
-    if "cause" in kept:
-        return kept["cause"]
-    rotation, origin, scale = kept["upright"]
-    return BodyFit(np.array(kept["vertices"]), Frame(np.array(rotation), np.array(origin), scale))
+    return kept.get("cause") or BodyFit(kept["vertices"], Frame(**kept["upright"]))
 
 
-def _examine_scan(source: Source, scan: BodyScan, method: Method, memo: Memo, whole_body: bool) -> Visit:
-    fit = _fit(scan, method, memo)
-    if whole_body and isinstance(fit, str):
-        raise NotABody(fit)
-    whole = isinstance(fit, BodyFit)
+def _units(source: Source, scan: BodyScan, whole: bool) -> str:
     if source.units:
         scan.check_units(source.units, whole)
-    units = source.units or scan.guess_units(whole)
-    mm_per_unit = parse_units(units)
+    return source.units or scan.guess_units(whole)
 
+
+def _units_of_body_or_part(source: Source, scan: BodyScan) -> str | None:
+    """The units, unless only the fit can settle them."""
+    with suppress(InputError):
+        if (units := _units(source, scan, whole=True)) == _units(source, scan, whole=False):
+            return units
+    return None
+
+
+def _lesions_on(source: Source, scan: BodyScan, mm_per_unit: float, method: Method, memo: Memo) -> list[Lesion]:
     def find() -> list[Lesion]:
         if source.lesions:
             return given.on_scan(source.lesions, scan, mm_per_unit)
@@ -167,10 +174,24 @@ def _examine_scan(source: Source, scan: BodyScan, method: Method, memo: Memo, wh
         return method.find_on_scan(atlas, mm_per_unit)
 
     finder = digest(source.lesions) if source.lesions else method.finder_identity
-    lesions = memo.lesions("lesions", (scan.identity, mm_per_unit, finder), find)
-    return Visit(source, units, fit if isinstance(fit, BodyFit) else None, [], np.empty((0, 3))).with_lesions(
-        lesions, scan
-    )
+    return memo.lesions("lesions", (scan.identity, mm_per_unit, finder), find)
+
+
+def _examine_scan(
+    source: Source, scan: BodyScan, method: Method, memo: Memo, whole_body: bool, meanwhile: Meanwhile
+) -> Visit:
+    """The fit needs the interpreter and the detector does not, so they run side by side where they can."""
+    with threads(1) as beside:
+        fitting = beside.submit(_fit, scan, method, memo)
+        if whole_body and isinstance(cause := fitting.result(), str):
+            raise NotABody(cause)
+        units = _units_of_body_or_part(source, scan) or _units(source, scan, isinstance(fitting.result(), BodyFit))
+        further = beside.submit(meanwhile, Visit(source, units))
+        lesions = _lesions_on(source, scan, parse_units(units), method, memo)
+        fit = fitting.result()
+        further.result()
+    scan.release()
+    return Visit(source, units, fit if isinstance(fit, BodyFit) else None).with_lesions(lesions, scan)
 
 
 def _likely_mm_per_pixel(photograph: Photograph, lesions: list[Lesion]) -> float:
@@ -185,7 +206,9 @@ def _likely_mm_per_pixel(photograph: Photograph, lesions: list[Lesion]) -> float
     return float(np.clip(usual, by_lesions, LARGEST_USUAL * by_lesions))
 
 
-def _examine_photograph(source: Source, photograph: Photograph, method: Method, memo: Memo) -> Visit:
+def _examine_photograph(
+    source: Source, photograph: Photograph, method: Method, memo: Memo, meanwhile: Meanwhile
+) -> Visit:
     def find() -> list[Lesion]:
         if source.lesions:
             return given.in_photograph(source.lesions, photograph)
@@ -194,11 +217,18 @@ def _examine_photograph(source: Source, photograph: Photograph, method: Method, 
     finder = digest(source.lesions) if source.lesions else method.finder_identity
     lesions = memo.lesions("lesions", (photograph.identity, source.mm_per_pixel, finder), find)
     units = repr(source.mm_per_pixel or _likely_mm_per_pixel(photograph, lesions))
-    return Visit(source, units, None, [], np.empty((0, 3))).with_lesions(lesions, photograph)
+    meanwhile(bare := Visit(source, units))
+    return bare.with_lesions(lesions, photograph)
 
 
 def examine(
-    source: Source, scan: Capture, method: Method, memo: Memo | None = None, *, whole_body: bool = False
+    source: Source,
+    scan: Capture,
+    method: Method,
+    memo: Memo | None = None,
+    *,
+    whole_body: bool = False,
+    meanwhile: Meanwhile = lambda _: None,
 ) -> Visit:
     """Find and measure the lesions of one scan or photograph.
 
@@ -208,13 +238,14 @@ def examine(
         method: The stages, from `methods.method_of`.
         memo: Work that may be taken over.
         whole_body: Whether to refuse anything that the body model does not fit.
+        meanwhile: Is given the visit without its fit and lesions, to work on its skin while those are sought.
 
     Raises:
         InputError: If the scan, its units or its table of lesions cannot be used.
     """
     with about(source.path):
         if not isinstance(scan, Photograph):
-            return _examine_scan(source, scan, method, memo or Memo(), whole_body)
+            return _examine_scan(source, scan, method, memo or Memo(), whole_body, meanwhile)
         if whole_body:
             raise NotABody("a photograph, where this configuration needs a scan of a whole body")
-        return _examine_photograph(source, scan, method, memo or Memo())
+        return _examine_photograph(source, scan, method, memo or Memo(), meanwhile)

@@ -1,8 +1,9 @@
 """Run a detector of square tiles over an image of any size."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
@@ -60,6 +61,12 @@ def _of_piece(found: Found, piece: Piece, tiling: Tiling, size: np.ndarray) -> F
     return Found(boxes.clip(0, np.tile(size, 2)), found.scores)[keep]
 
 
+def on_all_cores(search: Callable[[Any], Found], tiles: Sequence[Any]) -> list[Found]:
+    """What `search` finds in each of the tiles, in their order."""
+    with ThreadPoolExecutor(min(cores(), MOST_THREADS)) as pool:
+        return list(progress(pool.map(search, tiles), "tiles", total=len(tiles)))
+
+
 def find_boxes(detect: TileDetector, image: np.ndarray, tiling: Tiling, used: np.ndarray | None = None) -> Found:
     """Boxes in the image's pixels. With `used`, a mask of cells of `CELL_PX`, only those are searched."""
     side = tiling.tile_px
@@ -73,6 +80,4 @@ def find_boxes(detect: TileDetector, image: np.ndarray, tiling: Tiling, used: np
         found = detect(tile)
         return joined([_of_piece(found, piece, tiling, np.array(image.shape[1::-1])) for piece in pieces])
 
-    with ThreadPoolExecutor(min(cores(), MOST_THREADS)) as pool:
-        parts = list(progress(pool.map(search, tiles), "tiles", total=len(tiles)))
-    return suppress(joined(parts), tiling.max_iou)
+    return suppress(joined(on_all_cores(search, tiles)), tiling.max_iou)

@@ -11,6 +11,7 @@ from skin3d_tf.config import BOX_MARGIN_PX, Config
 from skin3d_tf.detection.architecture import read_architecture
 from skin3d_tf.detection.boxes import Found, centres, sizes
 from skin3d_tf.detection.search import boxes_in, detector_of, discounted, margin_px, steady_boxes_in
+from skin3d_tf.detection.tiles import on_all_cores
 from skin3d_tf.lesions.lesion import Lesion
 from skin3d_tf.lesions.measure import measure_all_on_scan, measure_in_photograph
 from skin3d_tf.lesions.scale import guess_mm_per_pixel
@@ -33,10 +34,9 @@ class Candidate(NamedTuple):
     diameter_mm: float
     cut: bool = False
 
-    def reach_mm(self, diameters_mm: np.ndarray) -> np.ndarray:
+    def reach_mm(self, diameters_mm: np.ndarray) -> np.ndarray | float:
         """How far from it the centre of a find of each size may lie, for that to be it, and no neighbour."""
-        reach = np.maximum(diameters_mm, self.diameter_mm) / 2 if self.cut else self.diameter_mm / 4
-        return CENTRE_ERROR_MM + np.broadcast_to(reach, diameters_mm.shape)
+        return CENTRE_ERROR_MM + (np.maximum(diameters_mm, self.diameter_mm) / 2 if self.cut else self.diameter_mm / 4)
 
     def scores_after(self, second_look: np.ndarray) -> np.ndarray:
         """A second look can overrule the first, but raises a score only halfway unless the first was cut."""
@@ -86,16 +86,16 @@ def _in_patches(patches: np.ndarray, config: Config) -> list[Found]:
     side = patches.shape[1]
     across = config.tile_px // side
     corners = side * np.stack(np.divmod(np.arange(across**2), across), 1)
-    finds = []
-    for first in range(0, len(patches), len(corners)):
-        some = patches[first : first + len(corners)]
+
+    def search(some: np.ndarray) -> Found:
         # Repeats fill the tile, because a square of skin on black looks like a sticker.
         grid = np.resize(some, (across, across, side, side, 3)).transpose(1, 2, 0, 3, 4)
         spare = config.tile_px - across * side
-        tile = np.pad(grid.reshape(across * side, -1, 3), [(0, spare), (0, spare), (0, 0)], "reflect")
-        found = detect(tile)
-        finds += [Found(found.boxes - np.tile(corner + side / 2, 2), found.scores) for corner in corners[: len(some)]]
-    return finds
+        return detect(np.pad(grid.reshape(across * side, -1, 3), [(0, spare), (0, spare), (0, 0)], "reflect"))
+
+    tiles = on_all_cores(search, np.split(patches, range(len(corners), len(patches), len(corners))))
+    finds = [Found(found.boxes - np.tile(corner + side / 2, 2), found.scores) for found in tiles for corner in corners]
+    return finds[: len(patches)]
 
 
 def _laid_flat(

@@ -1,14 +1,13 @@
 """Track files into a result folder, keeping all that a person has decided in an earlier one."""
 
-from collections.abc import Sequence
-from concurrent.futures import Future
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor, Future
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
-from typing import Any
 
 from skin3d_tf.config import DEFAULT, Config
-from skin3d_tf.follow import follow, side_by_side
+from skin3d_tf.follow import follow
 from skin3d_tf.lesions import given
 from skin3d_tf.lesions.memo import FOLDER, Memo
 from skin3d_tf.results import report, writers
@@ -28,8 +27,8 @@ from tf_meshcnn.app import stored
 from tf_meshcnn.app.batch import threads
 from tf_meshcnn.app.errors import InputError, about
 from tf_meshcnn.app.output import ELSEWHERE, result_folder, result_names
+from tf_meshcnn.app.pages import Json
 
-View = dict[str, Any]
 OWN_NAMES = (FOLDER, ENCLOSED, GIVEN, "report.html", TRACKS, VISITS, pinning.FILE, corrections.FILE)
 
 
@@ -73,19 +72,39 @@ def _apply_decisions(
     correct(series, edits_of_pins(series, fresh, listed))
 
 
-def _write_tracks(
-    draft: Path, series: Series, names: Sequence[str], dates: Sequence[date] | None, skins: Sequence[Future[View]]
-) -> list[Track]:
-    def write_visit(index: int) -> View:
-        view = skins[index].result()
-        writers.write_findings(draft / names[index], names[index], series.kept(index), series.scan(index), view)
-        return view
+class _VisitFolders:
+    """Each visit's own files, written in the `background` while the tracks are worked out."""
 
-    with side_by_side(write_visit, range(len(names))) as written:
-        tracks = list_tracks(series, dates)
-        views = list(written)
+    def __init__(self, draft: Path, names: Sequence[str], background: Executor) -> None:
+        self._folders = [draft / name for name in names]
+        self._background = background
+        self._views: dict[int, Future[Json]] = {}
+
+    def begin(self, series: Series) -> None:
+        """Start on what does not depend on lesions. The latest come first, as they do when visits are related."""
+
+        def write(index: int) -> Json:
+            return writers.write_skin(self._folders[index], series.visits[index], series.scan(index))
+
+        self._views = {index: self._background.submit(write, index) for index in reversed(range(len(self._folders)))}
+
+    def finish(self, series: Series) -> Iterator[Json]:
+        """Start on the rest. Yields each visit's view when its folder is whole."""
+
+        def write(index: int, folder: Path) -> Json:
+            view = self._views[index].result()
+            writers.write_findings(folder, folder.name, series.kept(index), series.scan(index), view)
+            return view
+
+        return self._background.map(write, range(len(self._folders)), self._folders)
+
+
+def _write_tracks(
+    draft: Path, series: Series, names: Sequence[str], dates: Sequence[date] | None, written: Iterator[Json]
+) -> list[Track]:
+    tracks = list_tracks(series, dates)
     writers.write_tracks(draft / TRACKS, tracks, series.visits, dates)
-    (draft / "report.html").write_bytes(report.series_page(series, tracks, views, names, dates).html())
+    (draft / "report.html").write_bytes(report.series_page(series, tracks, list(written), names, dates).html())
     series.memo.write(draft)
     return tracks
 
@@ -132,21 +151,16 @@ def track_files(
     names = result_names(paths, OWN_NAMES)
     outside = [path for path in inputs if not (enclose and path.is_relative_to(enclose))]
     with result_folder(out, outside, paths) as draft, threads(1) as background:
-        skins: list[Future[View]] = []
-
-        def write_skin(series: Series) -> None:
-            visit = series.visits[-1]
-            folder = draft / names[len(skins)]
-            skins.append(background.submit(lambda: writers.write_skin(folder, visit, series.open(visit.source))))
-
+        folders = _VisitFolders(draft, names, background)
         earlier = _earlier_results(out, Path(previous) if previous else None, sources)
         listed = _with_kept_tables(sources, earlier)
-        series = follow(listed, config, memo=Memo(Path(previous or out)), same_person=same_person, added=write_skin)
+        memo = Memo(Path(previous or out))
+        series = follow(listed, config, memo=memo, same_person=same_person, all_examined=folders.begin)
         if edits is None:
             _apply_decisions(series, earlier, pinned, {index for index, source in enumerate(sources) if source.lesions})
         else:
             correct(series, edits)
-        tracks = _write_tracks(draft, series, names, dates, skins)
+        tracks = _write_tracks(draft, series, names, dates, folders.finish(series))
         Record(record_visits(draft, series, names, dates, enclose), config, same_person).write(draft)
         Corrections(tuple(series.edits), tuple(pinned) or earlier[-1].stored.last_pins).write(draft)
         if in_force := pins_of(series):

@@ -94,7 +94,7 @@ def _join(series: Series, earlier: Seen, later: Seen) -> None:
         if sighted[: earlier[0] + 1, second].any():
             head = second
             second = history.part(second, earlier[0] + 1)
-        history.merge(first, second, visit)
+        history.merge(np.array([first]), np.array([second]), visit)
         if tail is not None and head is not None:
             _swap(series, head, tail)
     history.visits[visit].confidence[first] = 1
@@ -105,7 +105,7 @@ def _swap(series: Series, head: int, tail: int) -> None:
     visit = int((history.members[:, tail] != DUMMY).argmax())
     entries = history.visits[visit]
     if np.linalg.norm(entries.points[head] - entries.points[tail]) < SWAPPED_WITHIN_MM:
-        history.merge(head, tail, visit)
+        history.merge(np.array([head]), np.array([tail]), visit)
         entries.confidence[head] = SWAPPED_CONFIDENCE
 
 

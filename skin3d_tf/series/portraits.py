@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Sequence
-from dataclasses import asdict
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -11,7 +11,8 @@ from skin3d_tf.lesions.lesion import Crop
 from skin3d_tf.series.record import Series
 from skin3d_tf.skin.images import encode
 from skin3d_tf.tracking.assignment import DUMMY
-from skin3d_tf.tracking.change import Change, Viewing, compare_patches, outline_of
+from skin3d_tf.tracking.change import Change, Viewing, compare_patches, outline_of, unlit
+from skin3d_tf.tracking.shading import Unlit
 
 SIDE_PX = 65
 # widths come in steps, so that a further visit seldom needs new pictures
@@ -25,11 +26,9 @@ def _encoded(patch: np.ndarray) -> str:
     return base64.b64encode(encode(patch, "JPEG", QUALITY)).decode()
 
 
-def _decoded(crop: Crop | None) -> np.ndarray:
-    assert crop
-    return cv2.cvtColor(
-        cv2.imdecode(np.frombuffer(base64.b64decode(crop.jpeg), np.uint8), cv2.IMREAD_COLOR), cv2.COLOR_BGR2RGB
-    )
+def _decoded(jpeg: str) -> Unlit:
+    stored = cv2.imdecode(np.frombuffer(base64.b64decode(jpeg), np.uint8), cv2.IMREAD_COLOR)
+    return unlit(cv2.cvtColor(stored, cv2.COLOR_BGR2RGB))
 
 
 class Portraits:
@@ -88,15 +87,16 @@ class Portraits:
 
     def changes(self, pairs: Sequence[tuple[int, int, int]]) -> list[Change | None]:
         """For each (track, earlier visit, later visit). None where either has no picture."""
-        crops = {pair: [self.crops[visit][pair[0]] for visit in pair[1:]] for pair in pairs}
-        pictured = [pair for pair in pairs if all(crops[pair])]
+        jpegs = {pair: [crop.jpeg for visit in pair[1:] if (crop := self.crops[visit][pair[0]])] for pair in pairs}
+        pictured = sorted(pair for pair in pairs if len(jpegs[pair]) == 2)
         viewings = [self._viewing(*pair) for pair in pictured]
+        decoded = lru_cache(len(self.crops))(_decoded)  # the pairs of a track follow each other, and share pictures
 
         def compare(rows: list[int]) -> list[dict[str, object]]:
-            ends = (crops[pictured[row]] for row in rows)
-            return [vars(compare_patches(_decoded(a), _decoded(b), viewings[row])) for (a, b), row in zip(ends, rows)]
+            ends = (jpegs[pictured[row]] for row in rows)
+            return [vars(compare_patches(decoded(a), decoded(b), viewings[row])) for (a, b), row in zip(ends, rows)]
 
-        inputs = [([crop and crop.jpeg for crop in crops[pair]], asdict(own)) for pair, own in zip(pictured, viewings)]
+        inputs = [(jpegs[pair], vars(own)) for pair, own in zip(pictured, viewings)]
         found = dict(zip(pictured, self._series.memo.each("changes", inputs, compare)))
         return [
             Change(**found[pair] | {"kinds": tuple(found[pair]["kinds"])}) if pair in found else None for pair in pairs

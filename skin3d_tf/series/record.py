@@ -1,9 +1,10 @@
 """A person's visits with their tracks, and the step that relates two of the visits."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Callable, MutableMapping
+from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.spatial import cKDTree
@@ -27,29 +28,6 @@ from tf_meshcnn.app.identity import digest_of
 from tf_meshcnn.mesh.core import Mesh, tangent_axes
 
 SCANS_IN_MEMORY = 6
-FATE_TYPES = {"partners": int, "verdicts": int}
-FATE_SHAPES = {"points": (-1, 3), "normals": (-1, 3), "maps": (-1, 3, 3)}
-
-
-def _stored(link: Link) -> dict[str, Any]:
-    ways = [
-        {own.name: getattr(fates, own.name).tolist() for own in fields(Fates)}
-        for fates in (link.forward, link.backward)
-    ]
-    return {"ways": ways, "scale": link.scale, "shares_skin": bool(link.shares_skin)}
-
-
-def _restored(stored: dict[str, Any]) -> Link:
-    forward, backward = (
-        Fates(
-            **{
-                name: np.array(way[name], FATE_TYPES.get(name, float)).reshape(FATE_SHAPES.get(name, -1))
-                for name in way
-            }
-        )
-        for way in stored["ways"]
-    )
-    return Link(forward, backward, stored["scale"], stored["shares_skin"])
 
 
 @dataclass
@@ -78,6 +56,7 @@ class Series:
     related: dict[tuple[int, int], float] = field(default_factory=dict)
     edits: list[Edit] = field(default_factory=list)
     _fit_keys: list[object] = field(default_factory=list)
+    _patterns: MutableMapping[Visit, Pattern] = field(default_factory=WeakKeyDictionary)
 
     def scan(self, index: int) -> Capture:
         return self.open(self.visits[index].source)
@@ -115,24 +94,27 @@ class Series:
         if not earlier:
             return own
         inputs = self.method.identity, self._fit_keys
-        return own.moved(
-            np.array(self.memo.get("templates", inputs, lambda: self.method.agree(own, earlier[-1]).vertices.tolist()))
-        )
+        return own.moved(self.memo.get("templates", inputs, lambda: self.method.agree(own, earlier[-1]).vertices))
 
-    def spots(self, visit: Visit) -> np.ndarray:
-        """(k, 4): the points and the darkness of a visit's spots."""
+    def spots(self, visit: Visit) -> tuple[Sites, np.ndarray]:
+        """A visit's spots, and their darkness."""
         scan = self.open(visit.source)
-        found = self.memo.get(
-            "spots", (scan.identity, visit.units), lambda: np.c_[visit.skin(scan).spots()].round(4).tolist()
-        )
-        return np.reshape(found, (-1, 4))
+
+        def find() -> list[np.ndarray]:
+            skin = visit.skin(scan)
+            points, darkness = skin.spots()
+            return [points, skin.normals(points), darkness]
+
+        points, normals, darkness = self.memo.get("spots", (scan.identity, visit.units), find)
+        return Sites(points, normals), darkness
 
     def _pattern(self, index: int) -> Pattern:
         visit = self.visits[index]
-        skin = self.skin(index)
-        table = self.spots(visit)
-        spots = Sites(table[:, :3], skin.normals(table[:, :3]))
-        return pattern_of(spots, table[:, 3], visit.sites, visit.diameters_mm, darkness_of(visit.lesions))
+        if visit not in self._patterns:
+            spots, darkness = self.spots(visit)
+            measured = darkness_of(visit.lesions)
+            self._patterns[visit] = pattern_of(spots, darkness, visit.sites, visit.diameters_mm, measured)
+        return self._patterns[visit]
 
     def _side(self, index: int, open_lesions: np.ndarray) -> Side:
         visit = self.visits[index]
@@ -158,7 +140,7 @@ class Series:
 
         def compute() -> dict[str, Any]:
             sides = self._side(earlier, asked[0]), self._side(later, asked[1])
-            return _stored(self.method.link(Pair(*sides, known, successive=later == earlier + 1, anchors=anchors)))
+            return asdict(self.method.link(Pair(*sides, known, successive=later == earlier + 1, anchors=anchors)))
 
         fits = self._fit_keys[: sum(map(bool, self.templates[: later + 1]))]
         sides = [
@@ -171,7 +153,8 @@ class Series:
             for index, own in zip((earlier, later), asked)
         ]
         inputs = self.method.identity, digest_of(fits), sides, known.tolist(), later - earlier
-        return _restored(self.memo.get("links", inputs, compute))
+        kept = self.memo.get("links", inputs, compute)
+        return Link(Fates(**kept["forward"]), Fates(**kept["backward"]), kept["scale"], kept["shares_skin"])
 
     def list_lesions(
         self, index: int, points_mm: np.ndarray, diameters_mm: list[float | None], found_by: str
@@ -222,9 +205,9 @@ class Series:
         for way, own, fates in zip(ways, tracks, (link.forward, link.backward)):
             history.expect(*way, own, fates)
             self._second_look(*way, own, fates)
-        for track, partner in zip(tracks[0], link.forward.partners):
-            if partner != DUMMY:
-                history.merge(track, history.track_of(later, partner), later)
+        matched = link.forward.partners != DUMMY
+        partners = [history.track_of(later, partner) for partner in link.forward.partners[matched]]
+        history.merge(tracks[0][matched], np.array(partners, int), later)
 
     @property
     def scales(self) -> np.ndarray:

@@ -1,7 +1,6 @@
 """A textured surface: from texture pixels to points on the mesh, and back."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import cv2
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from skin3d_tf.config import CELL_PX
 from skin3d_tf.skin.grids import on_grids
 from skin3d_tf.skin.light_surface import LightSurface
+from tf_meshcnn.app.lazy import lazy
 from tf_meshcnn.mesh.core import Mesh, dots, tangent_axes, unit
 from tf_meshcnn.mesh.surface import Hits, Surface
 
@@ -44,7 +44,7 @@ class Sheet:
     faces: np.ndarray
     corners: np.ndarray
 
-    @cached_property
+    @lazy
     def flat(self) -> LightSurface:
         return LightSurface(flat_mesh(self.corners))
 
@@ -73,7 +73,7 @@ class Atlas:
             self._sheet_of[sheet.faces] = index
             self._corners[sheet.faces] = sheet.corners
 
-    @cached_property
+    @lazy
     def surface(self) -> Surface:
         return Surface(self.mesh)
 

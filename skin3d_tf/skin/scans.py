@@ -1,7 +1,6 @@
 """A scan's or a photograph's file, with what follows from it worked out as it is needed."""
 
 import threading
-from functools import cached_property
 from pathlib import Path
 
 import cv2
@@ -17,6 +16,7 @@ from skin3d_tf.skin.textures import load_sheets, texture_sources
 from skin3d_tf.skin.unwrap import sheet_from_colours
 from tf_meshcnn.app.errors import InputError, about
 from tf_meshcnn.app.identity import digest, digest_of
+from tf_meshcnn.app.lazy import lazy
 from tf_meshcnn.mesh.core import Mesh, components, unit
 from tf_meshcnn.mesh.files import read_scan
 from tf_meshcnn.mesh.units import MM_PER_UNIT, likely_units
@@ -80,29 +80,29 @@ class BodyScan:
             raise InputError("it has no texture and no vertex colours; give --texture, or its lesions with --lesions")
         return sources
 
-    @cached_property
+    @lazy
     def shape_identity(self) -> str:
         """Of the mesh's own file, on which points lie."""
         return digest(self.path)
 
-    @cached_property
+    @lazy
     def identity(self) -> str:
         """Of the mesh with its textures."""
         return digest_of(self.shape_identity, [digest(path) for path in self.files[1:]], self.flip_v)
 
-    @cached_property
+    @lazy
     def body(self) -> Mesh:
         return body_surface(self.scan.mesh).lean()
 
-    @cached_property
+    @lazy
     def _vertex_normals(self) -> np.ndarray:
         return self.body.lean().vertex_normals
 
-    @cached_property
+    @lazy
     def _rim(self) -> np.ndarray:
         return self.body.lean().rim
 
-    @cached_property
+    @lazy
     def surface(self) -> LightSurface:
         return LightSurface(self.body)
 
@@ -139,6 +139,12 @@ class BodyScan:
                 raise InputError(f"its vertex colours are {spacing_mm:.0f} mm apart, too far to show lesions")
         return Atlas(mesh, sheets) if sheets else None
 
+    def release(self) -> None:
+        """Free what only a search of the textures needs."""
+        for atlas in filter(None, self._atlas.values()):
+            for sheet in atlas.sheets:
+                sheet.release()
+
     def normals(self, points: np.ndarray) -> np.ndarray:
         hits = self.surface.closest(points)
         return unit(self.body.interpolate(self._vertex_normals, hits.faces, hits.weights))
@@ -173,7 +179,7 @@ class Photograph:
         with about(path), opened(path):
             self.identity = self.shape_identity = digest(path)
 
-    @cached_property
+    @lazy
     def image(self) -> np.ndarray:
         return read_image(self.path, upright=True)
 

@@ -72,7 +72,6 @@ class ScannedSkin:
                 pixels, darkness = find_spots(sheet.image, atlas.usual_texel(sheet) * self.mm_per_unit)
                 hits = atlas.to_surface(sheet, pixels)
                 found.append(np.c_[hits.points * self.mm_per_unit, darkness][hits.distances < 0.1])
-                sheet.release()  # spots are the last thing that is sought in the texture
         table = np.vstack(found)
         return table[:, :3], table[:, 3]
 

@@ -140,11 +140,16 @@ def _colour(darkening: np.ndarray, cover: np.ndarray, skin: np.ndarray) -> np.nd
     return to_lab(skin * (1 - weights @ darkening.reshape(-1, 3) / (weights.sum() + 1e-9)))
 
 
-def compare_patches(before: np.ndarray, after: np.ndarray, viewing: Viewing) -> Change:
-    """The change of the lesion in the middle of two aligned uint8 patches. It has no `diameter_mm`."""
-    first, second = (Unlit.of(patch, WINDOW_SHARE * len(patch)) for patch in (before, after))
+def unlit(patch: np.ndarray) -> Unlit:
+    """A uint8 patch with a lesion in its middle, ready to be compared."""
+    return Unlit.of(patch, WINDOW_SHARE * len(patch))
+
+
+def compare_patches(first: Unlit, second: Unlit, viewing: Viewing) -> Change:
+    """The change of the lesion in the middle of two aligned patches. It has no `diameter_mm`."""
+    side = len(first.textured)
     blur_px2 = viewing.blur / viewing.step_mm**2
-    core = radii(len(before)) <= viewing.radius_px
+    core = radii(side) <= viewing.radius_px
     old_ink, new_ink = (
         ink_in(blurred(own.darkening, viewing.smoothing_px2), viewing.step_mm) for own in (first, second)
     )
@@ -161,7 +166,7 @@ def compare_patches(before: np.ndarray, after: np.ndarray, viewing: Viewing) -> 
     stretch = np.interp(viewing.spread_mm, STRETCH_SPREADS_MM, (STRETCH_SEEN, STRETCH_UNSEEN))
     if abs(outlined.growth) > np.hypot(stretch, NOISE_FACTOR * outlined.noise):
         kinds.append("grew" if outlined.growth > 0 else "shrank")
-    skin = first.skin[len(before) // 2, len(before) // 2] / 255
+    skin = first.skin[side // 2, side // 2] / 255
     was, now = (_colour(own, cover, skin) for own, cover in zip((old, new), outlined.covers))
     shift = float(np.linalg.norm(now - was))
     contrast = min(float(np.linalg.norm(colour - to_lab(skin))) for colour in (was, now))
@@ -185,7 +190,7 @@ def compare_diameters(before_mm: float, after_mm: float, scale: float) -> Change
 
 def outline_of(patch: np.ndarray, viewing: Viewing) -> list[list[float]]:
     """The outline of the lesion in the middle of a patch, as x and y in shares of its side. Empty if it has none."""
-    darkening = blurred(Unlit.of(patch, WINDOW_SHARE * len(patch)).darkening, viewing.smoothing_px2)
+    darkening = blurred(unlit(patch).darkening, viewing.smoothing_px2)
     distances = radii(len(patch))
     core = distances <= viewing.radius_px
     body = _body(along(darkening, hue_of(darkening, core)), core) & (distances < 2 * viewing.radius_px + 1)

@@ -55,30 +55,39 @@ def _twists(places: Places) -> np.ndarray:
 
 
 class Drift:
-    """Predicts each place's displacement, in its tangent plane `axes` (n, 2, 3), from its neighbours' alone."""
+    """Predicts the displacement of each `asked` place from its neighbours' alone.
 
-    def __init__(self, places: Places, looseness: np.ndarray | float = 1.0) -> None:
-        count = len(places)
+    Displacements lie in the tangent planes `axes` (n, 2, 3).
+    """
+
+    def __init__(self, places: Places, asked: np.ndarray, looseness: np.ndarray | float = 1.0) -> None:
         keys = np.c_[places.rest, FACING_M * places.normals]
         self.axes = tangent_axes(places.normals)
-        near = cKDTree(keys).query(keys, np.arange(1, min(NEIGHBOURS + 1, count) + 1))[1]
-        itself = np.argsort(near != np.arange(count)[:, None], 1, kind="stable")  # first, even among equal places
+        near = cKDTree(keys).query(keys[asked], np.arange(1, min(NEIGHBOURS + 1, len(places)) + 1))[1]
+        itself = np.argsort(near != asked[:, None], 1, kind="stable")  # first, even among equal places
         self.near = np.take_along_axis(near, itself, 1)
-        self.near[:, 0] = np.arange(count)
+        self.near[:, 0] = asked
 
         squares = ((keys[self.near][:, :, None] - keys[self.near][:, None]) ** 2).sum(3)
         smooth = sum(size**2 * np.exp(-squares / (2 * reach**2)) for size, reach in SCALES_M)
-        axes = self.axes[self.near].reshape(count, -1, 3)
-        twists = (self.axes @ _twists(places))[self.near].reshape(count, -1, len(JOINTS))
+        size = 2 * near.shape[1]
+        axes = self.axes[self.near].reshape(-1, size, 3)
+        twists = (self.axes @ _twists(places))[self.near].reshape(-1, size, len(JOINTS))
         self.kernel = np.repeat(np.repeat(smooth, 2, 1), 2, 2) * (axes @ axes.transpose(0, 2, 1))
         self.kernel += twists @ twists.transpose(0, 2, 1)
-        loose = np.repeat(np.broadcast_to(looseness, count)[self.near], 2, 1)
-        self.kernel = self.kernel * loose[:, :, None] * loose[:, None] + JITTER_M**2 * np.eye(axes.shape[1])
+        loose = np.repeat(np.broadcast_to(looseness, len(places))[self.near], 2, 1)
+        self.kernel = self.kernel * loose[:, :, None] * loose[:, None] + JITTER_M**2 * np.eye(size)
 
     def predict(self, seen: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Means (n, 2) and covariances (n, 2, 2), given every place's displacement (n, 2) and its variance (n,)."""
-        others = self.near[:, 1:]
+        """Means (n, 2) and covariances (n, 2, 2), given every place's displacement (n, 2) and its variance (n,).
+
+        A place that is not asked about stays where it was seen.
+        """
+        asked, others = self.near[:, 0], self.near[:, 1:]
         noise = np.repeat(variances[others], 2, 1)[:, :, None] * np.eye(2 * others.shape[1])
         gains = np.linalg.solve(self.kernel[:, 2:, 2:] + noise, self.kernel[:, 2:, :2]).transpose(0, 2, 1)
-        means = (gains @ seen[others].reshape(len(seen), -1, 1))[..., 0]
-        return means, self.kernel[:, :2, :2] - gains @ self.kernel[:, 2:, :2]
+        means = seen.copy()
+        means[asked] = (gains @ seen[others].reshape(*noise.shape[:2], 1))[..., 0]
+        covariances = np.tile(JITTER_M**2 * np.eye(2), (len(seen), 1, 1))
+        covariances[asked] = self.kernel[:, :2, :2] - gains @ self.kernel[:, 2:, :2]
+        return means, covariances

@@ -106,32 +106,37 @@ class History:
             gain=seen.gain * fates.gain,
         )
 
-    def _rebase(self, track: int, onto: int, visit: int) -> None:
-        """Turn and scale one track's own axes and optics, so that they agree with another's at a visit."""
-        at = self.visits[visit][np.array([track, onto])]
-        if not np.isfinite(at.spread).all():
-            return
-        left, _, right = np.linalg.svd(at.axes[1] @ np.linalg.pinv(at.axes[0]))
-        change = left @ right * at.scales[1] / at.scales[0]
+    def _rebase(self, tracks: np.ndarray, onto: np.ndarray, visit: int) -> None:
+        """Turn and scale some tracks' own axes and optics, so that they agree with others' at a visit."""
+        at = self.visits[visit]
+        placed = np.isfinite(at.spread[tracks] + at.spread[onto])
+        tracks = tracks[placed]
+        own, other = at[tracks], at[onto[placed]]
+        left, _, right = np.linalg.svd(other.axes @ np.linalg.pinv(own.axes))
+        changes = left @ right * (other.scales / own.scales)[:, None, None]
         for entries in self.visits:
-            entries.axes[track] = change @ entries.axes[track]
-            entries.blur[track] += at.blur[1] - at.blur[0]
-            entries.gain[track] *= at.gain[1] / at.gain[0]
+            entries.axes[tracks] = changes @ entries.axes[tracks]
+            entries.blur[tracks] += other.blur - own.blur
+            entries.gain[tracks] *= other.gain / own.gain
 
-    def merge(self, track: int, other: int, visit: int) -> None:
-        """Take another track into one that expects its lesion at `visit`, unless some visit has a lesion for both."""
-        if any(entries.sighted[[track, other]].all() for entries in self.visits):
-            return
-        self._rebase(other, track, visit)
-        keep = np.array([track])
-        lose = np.array([other])
+    def merge(self, tracks: np.ndarray, others: np.ndarray, visit: int) -> None:
+        """Take other tracks into those that expect their lesions at `visit`, unless some visit has a lesion for both.
+
+        No track may be named twice.
+        """
+        sighted = self.members != DUMMY
+        apart = ~(sighted[:, tracks] & sighted[:, others]).any(0)
+        keep = tracks[apart]
+        lose = others[apart]
+        self._rebase(lose, keep, visit)
         for index, entries in enumerate(self.visits):
-            better_placed = entries.spread[other] < np.inf if index > visit else entries.spread[track] == np.inf
             if index == visit:
                 self.sight(visit, keep, entries.members[lose], entries[lose])
-            elif entries.members[track] == DUMMY and (entries.members[other] != DUMMY or better_placed):
-                entries[keep] = entries[lose]
-            entries.members[other] = DUMMY
+            else:
+                better_placed = entries.spread[lose] < np.inf if index > visit else entries.spread[keep] == np.inf
+                taken = ~sighted[index, keep] & (sighted[index, lose] | better_placed)
+                entries[keep[taken]] = entries[lose[taken]]
+            entries.members[lose] = DUMMY
 
     def part(self, track: int, visit: int) -> int:
         """Give a track's sightings from `visit` on to a new track, which is returned. Each lacks the other's."""

@@ -115,8 +115,8 @@ def match(
     if not count or not len(later):
         nothing = np.empty((count, 0), int), np.empty((count, 0))
         return Match(np.full(count, DUMMY), np.ones(count), earlier, np.full(count, USUAL_SPREAD_M), *nothing)
-    drift = Drift(earlier, looseness)
     candidates, forced = _candidates(earlier, later, pins or {})
+    drift = Drift(earlier, np.flatnonzero(~forced.any(1)), looseness)
     barred = np.isin(candidates, list(pins or {})) | forced.any(1, keepdims=True)
     offsets = _offsets(earlier, later, candidates, drift.axes)
     bonus = likeness(candidates) if likeness else 0

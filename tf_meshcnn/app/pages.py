@@ -39,7 +39,8 @@ def _environment(package: str) -> jinja2.Environment:
 
 def render(template: str, package: str = "tf_meshcnn", **values: Any) -> bytes:
     """Fill a template of `package`, which may extend those of `tf_meshcnn`."""
-    return _environment(package).get_template(template).render(values).encode("utf-8", "backslashreplace")
+    pieces = _environment(package).get_template(template).generate(values)
+    return b"".join(piece.encode("utf-8", "backslashreplace") for piece in pieces)
 
 
 @dataclass(frozen=True)
