@@ -12,6 +12,7 @@ from skin3d_tf.series.record import Series
 from skin3d_tf.tracking.corrections import Edit
 from skin3d_tf.tracking.pins import Pin
 from skin3d_tf.visit import Source, Visit, examine
+from tf_meshcnn.app import lite
 from tf_meshcnn.app.batch import cores, threads
 from tf_meshcnn.app.errors import InputError, about
 from tf_meshcnn.app.progress import progress
@@ -39,6 +40,7 @@ def add_visits(series: Series, sources: Sequence[Source], all_examined: Callable
             visit = examined.result()
             series.add(visit)
             if examined is last:
+                lite.rest()
                 all_examined(series)
             with about(visit.source.path):
                 for earlier in reversed(range(latest)):

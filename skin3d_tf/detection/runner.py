@@ -10,7 +10,7 @@ import numpy as np
 
 from skin3d_tf.detection.architecture import read_architecture
 from skin3d_tf.detection.boxes import Found
-from skin3d_tf.detection.tiles import TileDetector
+from skin3d_tf.detection.tiles import MOST_THREADS, TileDetector
 from tf_meshcnn.app import lite
 from tf_meshcnn.app.batch import cores
 from tf_meshcnn.app.identity import model_identity
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 STAGES = ("prepared", "features", "found")
 _LOADING = threading.Lock()
-_CORES = threading.Semaphore(cores())  # more calls at once would be no faster, and each needs 100 MB
+_CORES = threading.Semaphore(min(cores(), MOST_THREADS))  # for all searches together
 
 
 @lru_cache(maxsize=2)

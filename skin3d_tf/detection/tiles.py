@@ -16,7 +16,7 @@ from tf_meshcnn.app.progress import progress
 TileDetector = Callable[[np.ndarray], Found]
 SUPPRESSION_IOU = 0.01  # the paper's
 EDGE_PX = 1.0  # a box this near a window's edge is taken to be cut by it
-MOST_THREADS = 8  # each holds a detector's activations, about 50 MB
+MOST_THREADS = 8  # each holds a detector's activations, about 100 MB
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 import platformdirs
@@ -22,6 +23,7 @@ from tf_meshcnn.app.stored import replace_file
 
 CHECKSUM_BYTES = 32  # a SHA-256 ends each file, so that a damaged one is converted again and never run
 _LOADING = threading.Lock()
+_MODELS: "WeakSet[LiteModel]" = WeakSet()
 
 
 class LiteModel:
@@ -34,6 +36,7 @@ class LiteModel:
         self._flatbuffer = flatbuffer
         self._threads = threads
         self._idle: list[Any] = []  # an interpreter serves one call at a time
+        _MODELS.add(self)
 
     def __call__(self, **inputs: np.ndarray) -> dict[str, np.ndarray]:
         try:
@@ -49,6 +52,13 @@ class LiteModel:
             interpreter = Interpreter(model_content=self._flatbuffer, num_threads=self._threads)
             interpreter.allocate_tensors()
         return interpreter.get_signature_runner()
+
+
+def rest() -> None:
+    """Free the memory of the interpreters that are idle. A model's next call makes a new one."""
+    with _LOADING:
+        for model in _MODELS:
+            model._idle.clear()
 
 
 def _file_name(model: Path, name: str) -> str:
@@ -83,7 +93,7 @@ def load(model: Path, name: str, convert: Callable[[], bytes], threads: int = 1)
             flatbuffer = convert()
             with contextlib.suppress(OSError):  # a cache that cannot be written only costs time
                 _write(cached, flatbuffer)
-    return LiteModel(flatbuffer, threads)
+        return LiteModel(flatbuffer, threads)
 
 
 def ship(model: Path, name: str, flatbuffer: bytes) -> None:
