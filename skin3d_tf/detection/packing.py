@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import accumulate
+from operator import or_
 
 import cv2
 import numpy as np
@@ -58,25 +60,49 @@ def _islands(used: np.ndarray, corners: Iterable[tuple[int, int]], side: int) ->
             yield Piece(np.array(corner), labels[top : top + height, left : left + width] == label, origin, origin)
 
 
+def _bits(cells: np.ndarray, side: int) -> int:
+    """A mask in a tile's top left corner, as a number whose bit `side * row + column` is that cell."""
+    rows = np.zeros((len(cells), side), bool)
+    rows[:, : cells.shape[1]] = cells
+    return int.from_bytes(np.packbits(rows, bitorder="little").tobytes(), "little")
+
+
+class _Tile:
+    """Its taken cells are the `_bits` of a number, so one shift tries a run of a piece's cells at every place."""
+
+    def __init__(self, side: int) -> None:
+        self.pieces: list[Piece] = []
+        self._side = side
+        self._blocked = [0] * side  # the places at which a run of one cell, of two and so on meets a taken one
+
+    def first_free(self, places: int, runs: list[tuple[int, int]]) -> int | None:
+        """The first of some places at which these runs, each a start and a length, meet nothing."""
+        for start, length in runs:
+            places &= ~(self._blocked[length - 1] >> start)
+            if not places:
+                return None
+        return (places & -places).bit_length() - 1
+
+    def put(self, piece: Piece, place: int) -> None:
+        self.pieces.append(replace(piece, place=np.array(divmod(place, self._side)[::-1])))
+        taken = self._blocked[0] | _bits(piece.cells, self._side) << place
+        self._blocked = list(accumulate((taken >> step for step in range(self._side)), or_))
+
+
 def _first_fit(pieces: list[Piece], side: int) -> list[list[Piece]]:
-    tiles: list[tuple[np.ndarray, list[Piece]]] = []
+    tiles: list[_Tile] = []
     for piece in sorted(pieces, key=lambda piece: -piece.cells.sum()):
-        shape = piece.cells.astype("f4")
-        area = piece.cells.sum()
-        empty = np.zeros((side, side), "f4"), list[Piece]()
-        for taken, members in (*tiles, empty):
-            if cv2.countNonZero(taken) + area > taken.size:
-                continue
-            free = cv2.matchTemplate(taken, shape, cv2.TM_CCORR) < 0.5
-            if free.any():
-                top, left = divmod(int(free.argmax()), free.shape[1])
-                height, width = shape.shape
-                taken[top : top + height, left : left + width] += shape
-                members.append(replace(piece, place=np.array([left, top])))
+        rows, columns = np.nonzero(np.diff(piece.cells, prepend=False, append=False))
+        runs = list(zip((side * rows + columns)[::2].tolist(), np.diff(columns)[::2].tolist()))
+        inside = _bits(np.ones(side + 1 - np.array(piece.cells.shape), bool), side)
+        for tile in tiles:
+            if (place := tile.first_free(inside, runs)) is not None:
+                tile.put(piece, place)
                 break
-        if empty[1]:
-            tiles.append(empty)
-    return [members for _, members in tiles]
+        else:
+            tiles.append(_Tile(side))
+            tiles[-1].put(piece, 0)
+    return [tile.pieces for tile in tiles]
 
 
 def pack(used: np.ndarray, corners: Iterable[tuple[int, int]], tile_px: int) -> list[list[Piece]]:

@@ -1,6 +1,7 @@
 """Measure lesions, on a scan or in a photograph, and keep their crops."""
 
 import base64
+import threading
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -18,6 +19,8 @@ PATCH_PX = 72
 WIDTHS_MM = (9.0, 18.0, 36.0, 72.0, 144.0)
 FRAME_REACH_MM = 2.5  # the skin's normal is averaged this far
 GUESSING_MM_PER_PIXEL = 0.5
+# Each of its many small steps hands over the interpreter, so two scans at once take half as long again as in turn.
+_OUTLINING = threading.Lock()
 
 
 def make_crop(patch: np.ndarray, width_mm: float | None) -> Crop:
@@ -91,9 +94,14 @@ def measure_all_on_scan(
 
     measured = list(lesions)
     middles = {}
-    for k in progress(textured, "measuring"):
-        outline = find_outline(patches[k], rough_mm[k] / 2 / steps_mm[k], min(texels_mm[k], 2) / steps_mm[k])
-        measures = _measures(outline, steps_mm[k]) | {"texel_mm": round(float(texels_mm[k]), 3)} | lesions[k].measures
+    with _OUTLINING:
+        outlines = [
+            find_outline(patches[k], rough_mm[k] / 2 / steps_mm[k], min(texels_mm[k], 2) / steps_mm[k])
+            for k in progress(textured, "measuring")
+        ]
+        taken = list(map(_measures, outlines, steps_mm[textured]))
+    for k, outline, own in zip(textured, outlines, taken):
+        measures = own | {"texel_mm": round(float(texels_mm[k]), 3)} | lesions[k].measures
         measured[k] = replace(lesions[k], measures=measures, crop=make_crop(patches[k], float(widths_mm[k])))
         if lesions[k].box is None:
             measured[k] = _boxed(measured[k], atlas, sheets[k], pixels[k], rough_mm[k])

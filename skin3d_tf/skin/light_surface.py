@@ -9,7 +9,8 @@ from tf_meshcnn.mesh.core import Mesh, lengths
 from tf_meshcnn.mesh.surface import Hits, Surface
 
 FEW_FACES = 60_000  # this many of the longest faces are prepared in full
-NEAREST = 24  # of the others, those with the nearest centres are tried
+NEAREST = (3, 24)  # of the others, those with the nearest centres are tried: more for a point that lies on none
+ON_A_FACE = 1e-6  # of its size
 
 
 def _among(mesh: Mesh, faces: np.ndarray) -> Surface:
@@ -32,15 +33,15 @@ class LightSurface:
         """points: (k, 3)."""
         hits = self._surface.closest(points)
         hits = replace(hits, faces=self._long[hits.faces])
-        if not len(self._short) or not len(points):
-            return hits
-        near = self._short[np.unique(self._tree.query(points, min(NEAREST, len(self._short)))[1])]
-        near = np.r_[self._long[0], near]  # so that some face has an area
-        others = _among(self.mesh, near).closest(points)
-        nearer = others.distances < hits.distances
-        hits.faces[nearer] = near[others.faces[nearer]]
-        for name in ("points", "weights", "distances"):
-            getattr(hits, name)[nearer] = getattr(others, name)[nearer]
+        for count in NEAREST if len(self._short) else ():
+            rows = np.flatnonzero(hits.distances > ON_A_FACE * self._reaches[hits.faces])
+            near = self._short[np.unique(self._tree.query(points[rows], min(count, len(self._short)))[1])]
+            near = np.r_[self._long[0], near]  # so that some face has an area
+            others = _among(self.mesh, near).closest(points[rows])
+            nearer = others.distances < hits.distances[rows]
+            hits.faces[rows[nearer]] = near[others.faces[nearer]]
+            for name in ("points", "weights", "distances"):
+                getattr(hits, name)[rows[nearer]] = getattr(others, name)[nearer]
         return hits
 
     def reaches(self, points: np.ndarray, distance: float) -> np.ndarray:
