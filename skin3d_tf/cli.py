@@ -12,6 +12,7 @@ from skin3d_tf.shipped import DETECTOR_MODEL
 from tf_meshcnn.app import command, options
 from tf_meshcnn.app.command import Command
 from tf_meshcnn.app.errors import InputError, about
+from tf_meshcnn.app.heap import reuse_freed_memory
 from tf_meshcnn.app.options import MODEL, OUT, as_path, choice, each, listed, model_or, number, parsed, path, switch
 
 if TYPE_CHECKING:
@@ -68,6 +69,7 @@ def detect(paths: list[Path], given: FlagValues) -> list[InputError]:
     from skin3d_tf.skin.inputs import find_inputs
     from tf_meshcnn.app.batch import say
 
+    reuse_freed_memory()
     files, failures = find_inputs(paths)
     return say(jobs.detect_files(_sources(files, given), given.out, _config(given)) + failures)
 
@@ -80,6 +82,7 @@ def track(paths: list[Path], given: FlagValues) -> None:
 
     with about("--dates"):
         dates = parse_dates(given.dates) if given.dates else None
+    reuse_freed_memory()
     tracks = jobs.track_files(
         _sources(paths, given),
         given.out,

@@ -15,6 +15,7 @@ import psutil
 from tf_meshcnn.app import index
 from tf_meshcnn.app.command import exit_on_signals, hide_warnings
 from tf_meshcnn.app.errors import InputError, about, describe
+from tf_meshcnn.app.heap import reuse_freed_memory
 from tf_meshcnn.app.identity import digest
 from tf_meshcnn.app.output import Receipt, find_files, is_result, result_names
 from tf_meshcnn.app.progress import progress
@@ -23,8 +24,6 @@ from tf_meshcnn.app.progress import progress
 JOB_BYTES = 2 << 30
 BYTES_PER_FILE_BYTE = 20
 JOBS_PER_PROCESS = 2
-# Otherwise glibc hands each large array back to the system, and the next one has to be faulted in page by page.
-KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(256 << 20)}
 
 Job = Callable[[Path, Path], str]
 
@@ -111,6 +110,7 @@ def _attempt(job: Job, path: Path, folder: Path) -> Outcome:
 def _begin_worker() -> None:
     exit_on_signals()
     hide_warnings()
+    reuse_freed_memory()
 
 
 @lru_cache(maxsize=1)
@@ -146,7 +146,7 @@ def _shared_out(attempt: Attempt, workers: int, jobs: int) -> Iterator[Attempt]:
         finally:
             here.release()
 
-    with loky.ProcessPoolExecutor(workers - 1, initializer=_begin_worker, env=KEEP_FREED_MEMORY) as processes:
+    with loky.ProcessPoolExecutor(workers - 1, initializer=_begin_worker) as processes:
         yield here_or_elsewhere
 
 
