@@ -23,6 +23,4 @@ class lazy(Generic[Value]):
         kept = vars(instance)
         name = self._compute.__name__
         with kept.setdefault(f"{name} lock", threading.Lock()):
-            if name not in kept:
-                kept[name] = self._compute(instance)
-            return kept[name]
+            return kept[name] if name in kept else kept.setdefault(name, self._compute(instance))

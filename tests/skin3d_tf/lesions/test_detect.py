@@ -244,7 +244,10 @@ def test_a_real_tile_gives_the_same_lesions_when_turned_and_about_as_many_withou
     lesions = find_in_photograph(tile, DEFAULT, 0.1)
     turned = find_in_photograph(tile[::-1, ::-1].copy(), DEFAULT, 0.1)
     places = tile.shape[1::-1] - middles(turned), middles(lesions)
-    np.testing.assert_allclose(*(own[np.argsort(own[:, 0])] for own in places), atol=1)  # equal scores have no order
+    orders = [np.argsort(own[:, 0]) for own in places]
+    np.testing.assert_allclose(*(own[order] for own, order in zip(places, orders)), atol=1)
+    scores = ([own[k].score for k in order] for own, order in zip((turned, lesions), orders))
+    np.testing.assert_allclose(*scores, atol=0.005)
     for picture in (tile, cv2.resize(tile, None, fx=0.4, fy=0.4, interpolation=cv2.INTER_AREA)):
         unscaled = find_in_photograph(picture, DEFAULT)
         assert len(unscaled) == pytest.approx(len(lesions), rel=0.4)

@@ -52,6 +52,11 @@ def test_the_way_back_counts_as_much_as_the_way_there(favoured):
     np.testing.assert_allclose(found.gains_of(*pairs), alone.gains_of(*pairs) * [0.5, 1] + [10, 0])
 
 
+def test_a_match_of_nothing_but_pins_keeps_them():
+    places = spread_places(3)
+    assert match(places, places, pins={0: 0, 1: 1, 2: 2}).partners.tolist() == [0, 1, 2]
+
+
 def test_pins_overrule_the_geometry():
     places = spread_places(30)
     found = match(places, places, pins={0: 1})
