@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from skin3d_tf.lesions.outline import to_lab
-from skin3d_tf.tracking.shading import Unlit, along, blurred, hue_of, ink_in, radii, robust_spread
+from skin3d_tf.tracking.shading import Unlit, along, blurred, hue_of, ink_in, radii, robust_spread, without_cloth
 
 # the Gaussian under an outline: at least this, and this share of the lesion
 SMOOTHING_MM = 0.3
@@ -142,7 +142,7 @@ def _colour(darkening: np.ndarray, cover: np.ndarray, skin: np.ndarray) -> np.nd
 
 def unlit(patch: np.ndarray) -> Unlit:
     """A uint8 patch with a lesion in its middle, ready to be compared."""
-    return Unlit.of(patch, WINDOW_SHARE * len(patch))
+    return Unlit.of(without_cloth(patch), WINDOW_SHARE * len(patch))
 
 
 def compare_patches(first: Unlit, second: Unlit, viewing: Viewing) -> Change:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from skin3d_tf.tracking.pattern import density_of_miss
-from skin3d_tf.tracking.shading import Optics, Unlit, along, blurred, hue_of, ink_in, radii, robust_spread
+from skin3d_tf.tracking.shading import Optics, Unlit, along, blurred, hue_of, ink_in, like_skin, radii, robust_spread
 from skin3d_tf.tracking.stages import ABSENT, THERE, UNSEEN
 
 SIDE_PX = 73
@@ -33,9 +33,6 @@ SURE = 0.9
 UNDECIDED = 0.5
 STRIKING = 0.25  # the depth of a lesion that is too rare to be taken for a freckle beside it
 LEAST_SKIN_SHARE = 0.85  # of the place where it could lie
-# in logarithms: beyond these, it is cloth, hair or deep shadow
-OTHER_HUE = 0.17
-OTHER_BRIGHTNESS = 0.6
 
 
 @dataclass(frozen=True)
@@ -77,9 +74,7 @@ def _skin_share(own: Unlit, other: Unlit, light: np.ndarray, within: np.ndarray)
     """How much of the other patch, `within` a mask, has the colour that the lesion's own skin should have there."""
     middle = len(own.skin) // 2
     ratios = np.log(other.skin[within] / own.skin[middle, middle]) - light
-    brightness = ratios.mean(1)
-    hue = np.linalg.norm(ratios - brightness[:, None], axis=1)
-    return float((other.textured[within] & (hue < OTHER_HUE) & (np.abs(brightness) < OTHER_BRIGHTNESS)).mean())
+    return float((other.textured[within] & like_skin(ratios)).mean())
 
 
 def _shares(own: np.ndarray, other: np.ndarray, stamp_px: float) -> tuple[np.ndarray, np.ndarray]:

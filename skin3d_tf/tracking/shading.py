@@ -9,7 +9,7 @@ from scipy.special import ndtri
 
 from skin3d_tf.skin.skins import Skin
 from skin3d_tf.tracking.warp import Columns, Sites, Warp
-from tf_meshcnn.mesh.core import tangent_axes
+from tf_meshcnn.mesh.core import lengths, tangent_axes
 
 # of 255, on every channel: black, and what JPEG makes of black beside an edge
 UNTEXTURED = 3
@@ -30,6 +30,10 @@ FAINTEST_INK = 0.06
 SHORTEST_INK_MM = 10.0
 SLENDER = 4.0
 INK_HALO_MM = 1.0
+# in logarithms: beyond these, it is cloth, hair or deep shadow
+OTHER_HUE = 0.17
+OTHER_BRIGHTNESS = 0.6
+NARROWEST_CLOTH = 1 / 6  # of a patch: a strap is wider than that, and a pen's line is not
 
 
 def blurred(image: np.ndarray, variance_px: float) -> np.ndarray:
@@ -76,6 +80,31 @@ def ink_in(darkening: np.ndarray, step_mm: float) -> np.ndarray:
     np.maximum.at(half_widths_px, pieces.ravel(), cv2.distanceTransform(dark, cv2.DIST_L2, 3).ravel())
     lines &= lengths_px > SLENDER * 2 * half_widths_px
     return cv2.dilate(lines[pieces].view(np.uint8), None, iterations=max(round(INK_HALO_MM / step_mm), 1)).view(bool)
+
+
+def like_skin(ratios: np.ndarray) -> np.ndarray:
+    """Whether colours could be a skin's in another light. ratios: (k, 3), the logarithms of theirs over its."""
+    brightness = ratios @ GREY
+    return (lengths(ratios - brightness[:, None]) < OTHER_HUE) & (np.abs(brightness) < OTHER_BRIGHTNESS)
+
+
+def _rim(image: np.ndarray) -> np.ndarray:
+    return np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
+
+
+def without_cloth(patch: np.ndarray) -> np.ndarray:
+    """A uint8 patch, black where something broad that is not its skin reaches in from the edge."""
+    side = len(patch)
+    logs = np.log(patch + np.float32(UNTEXTURED))
+    around = logs[::4, ::4][radii(side)[::4, ::4] < 0.4 * side]  # mostly skin, beside any lesion
+    skin = np.sort(around, 0)[len(around) // 2]
+    if like_skin(_rim(logs) - skin).all():
+        return patch
+    other = ~like_skin(logs.reshape(-1, 3) - skin).reshape(side, side)
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (round(NARROWEST_CLOTH * side) | 1,) * 2)
+    pieces = cv2.connectedComponents(cv2.morphologyEx(other.view(np.uint8), cv2.MORPH_OPEN, disc))[1]
+    cloth = (pieces > 0) & np.isin(pieces, _rim(pieces))
+    return patch * (cv2.dilate(cloth.view(np.uint8), None, iterations=2) == 0)[..., None]
 
 
 def _medians(cells: np.ndarray, half: int) -> np.ndarray:

@@ -25,3 +25,28 @@ def test_thick_black_ink_near_a_faint_lesion_is_no_change_and_hides_none(ring, r
 def test_a_lesion_that_is_written_over_is_not_compared():
     crossed = cv2.line(patch(5), (4, 30), (60, 35), (20, 18, 30), 5, cv2.LINE_AA)
     assert not compare_patches(unlit(patch(5)), unlit(crossed), Viewing(STEP_MM, 5)).compared
+
+
+CLOTHS = {"white": (240, 238, 232), "red": (150, 10, 15), "blue": (70, 90, 150), "black": (35, 33, 36)}
+
+
+@pytest.mark.parametrize("ratio", [1, 1.35])
+@pytest.mark.parametrize("colour", CLOTHS)
+@pytest.mark.parametrize("ends", [((2, -20), (2, 90)), ((-30, 42), (42, -30))], ids=["beside", "across a corner"])
+def test_cloth_near_a_lesion_is_no_change_and_hides_none(ends, colour, ratio):
+    clothed = cv2.line(patch(4 * ratio), *ends, CLOTHS[colour], 28, cv2.LINE_AA)
+    change = compare_patches(unlit(patch(4)), unlit(clothed), Viewing(STEP_MM, 4 * ratio))
+    assert change.ratio == pytest.approx(ratio, abs=0.06)
+    assert change.kinds == (("grew",) if ratio > 1 else ())
+
+
+@pytest.mark.parametrize("colour", CLOTHS)
+def test_a_lesion_that_is_partly_under_a_strap_is_not_compared(colour):
+    covered = cv2.line(patch(5), (10, -10), (32, 75), CLOTHS[colour], 15, cv2.LINE_AA)
+    assert not compare_patches(unlit(patch(5)), unlit(covered), Viewing(STEP_MM, 5)).compared
+
+
+@pytest.mark.parametrize("colour", CLOTHS)
+def test_a_broad_lesion_of_any_colour_is_not_cloth(colour):
+    lesion = cv2.circle(patch(1), (32, 32), 14, CLOTHS[colour], cv2.FILLED)
+    assert unlit(lesion).textured.all()
