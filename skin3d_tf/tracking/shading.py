@@ -102,7 +102,8 @@ def without_cloth(patch: np.ndarray) -> np.ndarray:
         return patch
     other = ~like_skin(logs.reshape(-1, 3) - skin).reshape(side, side)
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (round(NARROWEST_CLOTH * side) | 1,) * 2)
-    pieces = cv2.connectedComponents(cv2.morphologyEx(other.view(np.uint8), cv2.MORPH_OPEN, disc))[1]
+    broad = cv2.morphologyEx(other.view(np.uint8), cv2.MORPH_OPEN, disc, borderValue=0)
+    pieces = cv2.connectedComponents(broad)[1]
     cloth = (pieces > 0) & np.isin(pieces, _rim(pieces))
     return patch * (cv2.dilate(cloth.view(np.uint8), None, iterations=2) == 0)[..., None]
 

@@ -50,3 +50,7 @@ def test_a_lesion_that_is_partly_under_a_strap_is_not_compared(colour):
 def test_a_broad_lesion_of_any_colour_is_not_cloth(colour):
     lesion = cv2.circle(patch(1), (32, 32), 14, CLOTHS[colour], cv2.FILLED)
     assert unlit(lesion).textured.all()
+
+
+def test_a_pen_ring_that_runs_along_the_edge_is_not_cloth():
+    assert unlit(cv2.circle(patch(4), (32, 32), 30, (40, 35, 70), 7, cv2.LINE_AA)).textured.all()
