@@ -100,7 +100,7 @@ def measure_all_on_scan(
             for k in progress(textured, "measuring")
         ]
         taken = list(map(_measures, outlines, steps_mm[textured]))
-    for k, outline, own in zip(textured, outlines, taken):
+    for k, outline, own in zip(textured.tolist(), outlines, taken):
         measures = own | {"texel_mm": round(float(texels_mm[k]), 3)} | lesions[k].measures
         measured[k] = replace(lesions[k], measures=measures, crop=make_crop(patches[k], float(widths_mm[k])))
         if lesions[k].box is None:
