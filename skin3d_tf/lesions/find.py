@@ -25,6 +25,7 @@ FOLD_COSINE = 0.6  # faces under one box that turn further from each other are a
 ON_A_CHART_PX = 0.5
 SMALLEST_MM = 1.0
 CENTRE_ERROR_MM = 1.0
+QUARTER_TURN = np.array([[0, 1], [-1, 0]])
 
 
 class Candidate(NamedTuple):
@@ -33,6 +34,7 @@ class Candidate(NamedTuple):
     lesion: Lesion
     diameter_mm: float
     cut: bool = False
+    folded: bool = False
 
     def reach_mm(self, diameters_mm: np.ndarray) -> np.ndarray | float:
         """How far from it the centre of a find of each size may lie, for that to be it, and no neighbour."""
@@ -99,14 +101,26 @@ def _in_patches(patches: np.ndarray, config: Config) -> list[Found]:
 
 
 def _laid_flat(
-    doubted: list[Candidate], side_px: int, atlas: Atlas, mm_per_unit: float, searched_mm: float, config: Config
+    doubted: list[Candidate],
+    side_px: int,
+    atlas: Atlas,
+    mm_per_unit: float,
+    searched_mm: float,
+    config: Config,
+    quarter_turns: int = 0,
 ) -> list[Candidate]:
-    """Search the skin around each candidate again, free of seams and folds, and keep what is found in its place."""
+    """Search the skin around each candidate again, free of seams and folds, and keep what is found in its place.
+
+    A large one on a fold must be found at every quarter turn: a lesion is, and the end of an eyebrow only at some.
+    """
+    if not doubted:
+        return []
     points = np.reshape([own.lesion.point or [] for own in doubted], (-1, 3))
     sizes_mm = np.array([own.diameter_mm for own in doubted])
     steps_mm = np.maximum(searched_mm, sizes_mm * LESIONS_ACROSS_A_LOOK / side_px)
     steps = steps_mm / mm_per_unit
     frames = atlas.frames_at(points, 10 * steps)
+    frames[:, :2] = np.linalg.matrix_power(QUARTER_TURN, quarter_turns) @ frames[:, :2]
     finds = _in_patches(atlas.patches(points, frames[:, :2] * steps[:, None, None], side_px), config)
     sure = []
     for candidate, point, frame, step, step_mm, seen in zip(doubted, points, frames, steps, steps_mm, finds):
@@ -119,8 +133,12 @@ def _laid_flat(
             hits, shown = atlas.skin_under(point + step * offsets[[k]] @ frame[:2], frame[2], step)
             if shown[0]:  # a hole in the scan looks like a black lesion
                 lesion = replace(candidate.lesion, point=hits.points[0].tolist(), score=float(scores[k]))
-                sure.append(Candidate(lesion, diameters[k]))
-    return sure
+                sure.append(Candidate(lesion, diameters[k], folded=candidate.folded))
+    if side_px == LOOKS_PX[0] or quarter_turns == 3:
+        return sure
+    on_folds = [own for own in sure if own.folded]
+    confirmed = _laid_flat(on_folds, side_px, atlas, mm_per_unit, searched_mm, config, quarter_turns + 1)
+    return [own for own in sure if not own.folded] + confirmed
 
 
 def distinct(lesions: Sequence[Lesion], mm_per_unit: float) -> list[Lesion]:
@@ -161,14 +179,14 @@ def _on_sheet(atlas: Atlas, index: int, mm_per_unit: float, config: Config) -> l
     def candidates(chosen: np.ndarray) -> list[Candidate]:
         rows = zip(found.scores[chosen].tolist(), found.boxes[chosen].tolist(), hits.points[chosen].tolist())
         lesions = [Lesion("", "detector", score, index, box, point) for score, box, point in rows]
-        return list(map(Candidate, lesions, diameters[chosen].tolist(), cut[chosen].tolist()))
+        return list(map(Candidate, lesions, diameters[chosen].tolist(), cut[chosen].tolist(), folded[chosen].tolist()))
 
     sure = candidates(settled)
     searched_mm = read_architecture(config.model).searched_at(texel_mm)
     looks = np.searchsorted(LOOKS_PX[:-1], LESIONS_ACROSS_A_LOOK * diameters / searched_mm)
     for look, side_px in enumerate(LOOKS_PX):
-        if doubted := candidates(on_skin & ~settled & (looks == look)):
-            sure += _laid_flat(doubted, min(side_px, config.tile_px), atlas, mm_per_unit, searched_mm, config)
+        doubted = candidates(on_skin & ~settled & (looks == look))
+        sure += _laid_flat(doubted, min(side_px, config.tile_px), atlas, mm_per_unit, searched_mm, config)
     return sure
 
 

@@ -37,12 +37,14 @@ def guess_mm_per_pixel(image: np.ndarray, config: Config) -> float:
     zoom = min(1, PROBE_PX / long_side)
     probe = resized(image, zoom)
     found = boxes_in(probe, config, None)
-    boxes = found.boxes[found.scores >= SURE]
+    found = found[found.scores >= SURE]
+    boxes = found.boxes
     diameters_px = np.sqrt((sizes(boxes) - 2 * BOX_MARGIN_PX).clip(1).prod(1)) / zoom
     votes = np.log([USUAL_MM_PER_PIXEL, *(PLAIN_SPOT_MM / diameters_px)])
     darkness = np.array([_darkness(probe, box) for box in boxes])
     # By area, since how many small specks are found depends on the very scale that is sought.
-    pigment = darkness**3 * diameters_px**2
+    # A doubtful box has little say, or one on a shadow could outweigh all the moles.
+    pigment = darkness**3 * diameters_px**2 * (found.scores - SURE)
     weights = pigment * (darkness**3).sum() / max(pigment.sum(), 1e-12)
     guess = np.exp(np.average(votes, weights=[USUAL_WEIGHT, *weights]))
     if zoom < 1 or (darkness > PLAIN).sum() >= MANY_SPOTS:

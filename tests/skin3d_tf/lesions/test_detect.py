@@ -7,6 +7,8 @@ from PIL import Image
 
 from skin3d_tf import cli
 from skin3d_tf.config import DEFAULT, PAPER
+from skin3d_tf.detection.boxes import Found
+from skin3d_tf.lesions import scale
 from skin3d_tf.lesions.find import find_in_photograph, find_on_scan
 from skin3d_tf.lesions.outline import find_outline, shape_measures, to_lab
 from skin3d_tf.paper.find import find_lesions
@@ -155,6 +157,18 @@ def test_a_large_or_black_lesion_is_one_row(diameter_mm, colour):
     assert lesion.measures["diameter_mm"] == pytest.approx(diameter_mm, rel=0.1)
 
 
+def test_a_large_lesion_on_a_ridge_is_kept():
+    plane = samples.plane(101, SIZE_MM)
+    x, y, _ = plane.vertices.T
+    angles = ((x - 100) / 15).clip(-1, 1)
+    beyond = x - 100 - 15 * angles
+    across = 15 * np.sin(angles) + beyond * np.cos(angles)
+    ridge = plane.moved(np.c_[across, y, 15 * np.cos(angles) - beyond * np.sin(angles)])
+    sheet = flat_atlas(plane, samples.skin_image(400, [(200, 200, 32)])).sheets[0]
+    (lesion,) = find_on_scan(Atlas(ridge, [sheet]), 1, DEFAULT)
+    np.testing.assert_allclose(lesion.point, [0, 100, 15], atol=1)
+
+
 def test_dark_lesions_with_jagged_pixel_edges():
     image = samples.skin_image(400, [])
     for x, y, diameter in 2 * SPOTS_MM:
@@ -257,6 +271,16 @@ def test_a_real_tile_gives_the_same_lesions_when_turned_and_about_as_many_withou
 def test_a_whole_back_without_a_scale_keeps_its_smaller_moles():
     spots = [(200 + 250 * k, 300 + 400 * (k % 3), (3 + k % 5) / 0.26) for k in range(7)]
     assert len(find_in_photograph(samples.skin_image(2000, spots), DEFAULT)) == 7
+
+
+def test_one_doubtful_box_on_a_shadow_hardly_moves_the_guess_of_the_scale(monkeypatch):
+    spots = np.array([(100 + 90 * k, 100, 14) for k in range(6)] + [(300, 400, 60)])
+    boxes = np.hstack([spots[:, :2] - spots[:, 2:] / 2 - 2, spots[:, :2] + spots[:, 2:] / 2 + 2])
+    guesses = []
+    for score in (0.49, 0.51):
+        monkeypatch.setattr(scale, "boxes_in", lambda *_, last=score: Found(boxes, np.r_[np.full(6, 0.99), last]))
+        guesses.append(scale.guess_mm_per_pixel(samples.skin_image(700, spots), DEFAULT))
+    assert guesses == pytest.approx([scale.PLAIN_SPOT_MM / 14] * 2, rel=0.15)
 
 
 @pytest.mark.parametrize("flag", ["--flip_v", "--noflip_v"])
