@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
+import cv2
 import numpy as np
 
 from skin3d_tf.config import BOX_MARGIN_PX, MAX_LESIONS
@@ -13,6 +14,7 @@ from skin3d_tf.lesions.find import numbered
 from skin3d_tf.lesions.lesion import Lesion
 from skin3d_tf.lesions.measure import measure_all_on_scan, measure_in_photograph
 from skin3d_tf.skin.annotations import is_annotation_file, read_annotations
+from skin3d_tf.skin.images import read_image
 from skin3d_tf.skin.light_surface import LightSurface
 from skin3d_tf.skin.scans import USUAL_PHOTOGRAPH_MM, BodyScan, Photograph
 from tf_meshcnn.app.errors import InputError
@@ -22,6 +24,8 @@ FARTHEST_MM = 10.0
 LESION_IN_BOX = 0.7  # a lesion's rough diameter, as a share of a drawn box's side
 POINT_BOX_MM = 6.0
 BOX = ("x_min", "y_min", "x_max", "y_max")
+CLEAN_IMAGE = "texture{}.jpg"  # in a result, for annotation tools
+JPEG_LEVELS = 40  # of grey, by which that file can differ from the image
 
 
 def _check_count(count: int, path: Path) -> None:
@@ -115,10 +119,22 @@ def check_in_image(lesions: Sequence[Lesion], shapes: Sequence[tuple[int, ...]],
             raise InputError(f"the box of '{lesion.id}' lies outside the image", path)
 
 
+def _check_layout(path: Path, image: np.ndarray) -> None:
+    """Refuse boxes whose picture, which lies beside them, is not this `image` of a scan's vertex colours."""
+    if not (picture := path.with_name(CLEAN_IMAGE.format(0))).is_file():
+        return
+    drawn_on, now = (cv2.cvtColor(own, cv2.COLOR_RGB2GRAY) for own in (read_image(picture), image))
+    if drawn_on.shape != now.shape or cv2.absdiff(drawn_on, now).max() > JPEG_LEVELS:
+        cause = f"{picture.name} beside it shows another scan, other units or another release's layout"
+        raise InputError(f"{cause}; give that result's lesions.csv, or draw on a new result's picture", path)
+
+
 def _boxes_on_scan(path: Path, scan: BodyScan, mm_per_unit: float) -> list[Lesion]:
     own = [{_folded(source.stem)} if isinstance(source, Path) else set() for source in scan.sources or [b""]]
     atlas = scan.atlas(mm_per_unit)
     assert atlas
+    if not scan.sources:
+        _check_layout(path, atlas.sheets[0].image)
     point_px = POINT_BOX_MM / mm_per_unit / atlas.usual_texel(atlas.sheets[0])
     lesions = read_boxes(path, [stems | {f"texture{index}"} for index, stems in enumerate(own)], point_px)
     check_in_image(lesions, [sheet.image.shape for sheet in atlas.sheets], path)

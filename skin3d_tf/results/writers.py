@@ -9,7 +9,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from skin3d_tf.lesions.given import BOX
+from skin3d_tf.lesions.given import BOX, CLEAN_IMAGE
 from skin3d_tf.lesions.lesion import MEASURES, Lesion
 from skin3d_tf.results import report
 from skin3d_tf.results.ranking import order_of, track_unlikeness, unlikeness
@@ -24,7 +24,6 @@ from tf_meshcnn.app.tables import write_table
 from tf_meshcnn.mesh.files import write_scan
 from tf_meshcnn.mesh.scan import Material, Scan
 
-CLEAN_IMAGE = "texture{}.jpg"
 BOXED_IMAGE = "boxes{}.jpg"
 BOX_COLOUR = (0, 255, 255)
 REMARKS = ("confirmed", "excised", "note")

@@ -31,11 +31,14 @@ def _charts(mesh: Mesh, texel: float) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _shelved(sizes: np.ndarray) -> np.ndarray:
-    """The top left corners at which rectangles (k, 2) fill about a square, in rows, the tallest first."""
+    """The top left corners at which rectangles (k, 2) fill about a square, in rows, the tallest first.
+
+    Ties keep their order on every processor, since people draw boxes on this layout and give them back.
+    """
     width = max(np.sqrt(sizes.prod(1).sum()), sizes[:, 0].max())
     places = np.zeros_like(sizes)
     x = y = shelf = 0
-    for index in np.argsort(-sizes[:, 1]):
+    for index in np.argsort(-sizes[:, 1], kind="stable"):
         if x + sizes[index, 0] > width:
             y += shelf
             x = shelf = 0

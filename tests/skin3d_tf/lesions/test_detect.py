@@ -75,12 +75,26 @@ def test_two_materials(tmp_path):
         BodyScan(tmp_path / "a.obj")
 
 
+def write_vertex_colours(path):
+    colours = cv2.resize(picture(0.2), (251, 251), interpolation=cv2.INTER_AREA).reshape(-1, 3) / 255
+    write_scan(path, Scan(samples.plane(251, SIZE_MM), colours))
+
+
+@pytest.mark.parametrize("laid_otherwise", [np.fliplr, lambda image: image[:-4]])
+def test_boxes_on_another_layout_of_vertex_colours_are_refused(tmp_path, capsys, laid_otherwise):
+    write_vertex_colours(tmp_path / "a.ply")
+    assert not cli.main(["detect", str(tmp_path / "a.ply"), f"--out={tmp_path / 'one'}"])
+    Image.fromarray(laid_otherwise(read_image(texture := tmp_path / "one/a/texture0.jpg"))).save(texture, quality=95)
+    again = ["detect", str(tmp_path / "a.ply"), f"--out={tmp_path / 'two'}"]
+    assert cli.main([*again, f"--lesions={tmp_path / 'one/a/lesions.via.csv'}"])
+    assert "texture0.jpg beside it shows another scan" in capsys.readouterr().err
+    assert not cli.main([*again, f"--lesions={tmp_path / 'one/a/lesions.csv'}"])
+    table = samples.rows(tmp_path / "two/a/lesions.csv")
+    assert_spots(samples.points(table), [float(row["diameter_mm"]) for row in table])
+
+
 def test_vertex_colours_through_the_command_and_boxes_read_back(tmp_path, capsys):
-    fine = samples.plane(251, SIZE_MM)
-    write_scan(
-        tmp_path / "a.ply",
-        Scan(fine, cv2.resize(picture(0.2), (251, 251), interpolation=cv2.INTER_AREA).reshape(-1, 3) / 255),
-    )
+    write_vertex_colours(tmp_path / "a.ply")
     tables = []
     for out, flags in (("one", []), ("two", [f"--lesions={tmp_path / 'one/a/lesions.via.csv'}"])):
         assert not cli.main(["detect", str(tmp_path / "a.ply"), f"--out={tmp_path / out}", *flags])
