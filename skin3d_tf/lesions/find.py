@@ -29,12 +29,16 @@ QUARTER_TURN = np.array([[0, 1], [-1, 0]])
 
 
 class Candidate(NamedTuple):
-    """A lesion with its rough diameter. One that is `cut` by a seam or a hole may be a mere sliver of the whole."""
+    """A lesion with its rough diameter. One that is `cut` by a seam or a hole may be a mere sliver of the whole.
+
+    A `suspect` one is large and on a fold, and must be found at every quarter turn: a lesion is, and the end of an
+    eyebrow only at some.
+    """
 
     lesion: Lesion
     diameter_mm: float
     cut: bool = False
-    folded: bool = False
+    suspect: bool = False
 
     def reach_mm(self, diameters_mm: np.ndarray) -> np.ndarray | float:
         """How far from it the centre of a find of each size may lie, for that to be it, and no neighbour."""
@@ -107,12 +111,9 @@ def _laid_flat(
     mm_per_unit: float,
     searched_mm: float,
     config: Config,
-    quarter_turns: int = 0,
+    quarter_turns: int,
 ) -> list[Candidate]:
-    """Search the skin around each candidate again, free of seams and folds, and keep what is found in its place.
-
-    A large one on a fold must be found at every quarter turn: a lesion is, and the end of an eyebrow only at some.
-    """
+    """Search the skin around each candidate again, free of seams and folds, and keep what is found in its place."""
     if not doubted:
         return []
     points = np.reshape([own.lesion.point or [] for own in doubted], (-1, 3))
@@ -133,12 +134,8 @@ def _laid_flat(
             hits, shown = atlas.skin_under(point + step * offsets[[k]] @ frame[:2], frame[2], step)
             if shown[0]:  # a hole in the scan looks like a black lesion
                 lesion = replace(candidate.lesion, point=hits.points[0].tolist(), score=float(scores[k]))
-                sure.append(Candidate(lesion, diameters[k], folded=candidate.folded))
-    if side_px == LOOKS_PX[0] or quarter_turns == 3:
-        return sure
-    on_folds = [own for own in sure if own.folded]
-    confirmed = _laid_flat(on_folds, side_px, atlas, mm_per_unit, searched_mm, config, quarter_turns + 1)
-    return [own for own in sure if not own.folded] + confirmed
+                sure.append(Candidate(lesion, diameters[k], suspect=candidate.suspect))
+    return sure
 
 
 def distinct(lesions: Sequence[Lesion], mm_per_unit: float) -> list[Lesion]:
@@ -175,18 +172,23 @@ def _on_sheet(atlas: Atlas, index: int, mm_per_unit: float, config: Config) -> l
     cut, folded = _cut_and_folded(atlas, sheet, found.boxes, hits)
     settled = ~cut & ~folded & (found.scores >= config.threshold)
     on_skin = hits.distances <= sizes(found.boxes).min(1) / 2
+    searched_mm = read_architecture(config.model).searched_at(texel_mm)
+    looks = np.searchsorted(LOOKS_PX[:-1], LESIONS_ACROSS_A_LOOK * diameters / searched_mm)
+    suspect = folded & (looks > 0)
 
     def candidates(chosen: np.ndarray) -> list[Candidate]:
         rows = zip(found.scores[chosen].tolist(), found.boxes[chosen].tolist(), hits.points[chosen].tolist())
         lesions = [Lesion("", "detector", score, index, box, point) for score, box, point in rows]
-        return list(map(Candidate, lesions, diameters[chosen].tolist(), cut[chosen].tolist(), folded[chosen].tolist()))
+        return list(map(Candidate, lesions, diameters[chosen].tolist(), cut[chosen].tolist(), suspect[chosen].tolist()))
 
     sure = candidates(settled)
-    searched_mm = read_architecture(config.model).searched_at(texel_mm)
-    looks = np.searchsorted(LOOKS_PX[:-1], LESIONS_ACROSS_A_LOOK * diameters / searched_mm)
     for look, side_px in enumerate(LOOKS_PX):
         doubted = candidates(on_skin & ~settled & (looks == look))
-        sure += _laid_flat(doubted, min(side_px, config.tile_px), atlas, mm_per_unit, searched_mm, config)
+        for turns in range(4):
+            seen = _laid_flat(doubted, min(side_px, config.tile_px), atlas, mm_per_unit, searched_mm, config, turns)
+            sure += [own for own in seen if not own.suspect]
+            doubted = [own for own in seen if own.suspect]
+        sure += doubted
     return sure
 
 
