@@ -19,6 +19,7 @@ from skin3d_tf.skin.atlas import Atlas, Sheet
 from tf_meshcnn.mesh.surface import Hits
 
 WORTH_A_LOOK = 0.1  # the score from which a doubtful box is looked at again
+BEYOND_DOUBT = 0.9  # and that from which one more look is enough: a sharp ridge hides a lesion at some turns
 LOOKS_PX = (72, 168)  # seven and three to a side of a tile. A lesion gets the first that shows enough around it
 LESIONS_ACROSS_A_LOOK = 3.5  # with less around them, lips or an ear look like a lesion
 FOLD_COSINE = 0.6  # faces under one box that turn further from each other are a fold
@@ -31,8 +32,8 @@ QUARTER_TURN = np.array([[0, 1], [-1, 0]])
 class Candidate(NamedTuple):
     """A lesion with its rough diameter. One that is `cut` by a seam or a hole may be a mere sliver of the whole.
 
-    A `suspect` one is large and on a fold, and must be found at every quarter turn: a lesion is, and the end of an
-    eyebrow only at some.
+    A `suspect` one is large, doubtful and on a fold, and must be found at every quarter turn: the end of an eyebrow
+    is found only at some.
     """
 
     lesion: Lesion
@@ -112,8 +113,8 @@ def _laid_flat(
     searched_mm: float,
     config: Config,
     quarter_turns: int,
-) -> list[Candidate]:
-    """Search the skin around each candidate again, free of seams and folds, and keep what is found in its place."""
+) -> list[list[Candidate]]:
+    """What is found in each candidate's place when the skin around it is searched again, free of seams and folds."""
     if not doubted:
         return []
     points = np.reshape([own.lesion.point or [] for own in doubted], (-1, 3))
@@ -123,8 +124,9 @@ def _laid_flat(
     frames = atlas.frames_at(points, 10 * steps)
     frames[:, :2] = np.linalg.matrix_power(QUARTER_TURN, quarter_turns) @ frames[:, :2]
     finds = _in_patches(atlas.patches(points, frames[:, :2] * steps[:, None, None], side_px), config)
-    sure = []
+    sure: list[list[Candidate]] = []
     for candidate, point, frame, step, step_mm, seen in zip(doubted, points, frames, steps, steps_mm, finds):
+        sure.append([])
         found = discounted(seen, step_mm / searched_mm)
         diameters = _diameters_mm(found.boxes, BOX_MARGIN_PX, step_mm)
         offsets = centres(found.boxes)
@@ -134,7 +136,7 @@ def _laid_flat(
             hits, shown = atlas.skin_under(point + step * offsets[[k]] @ frame[:2], frame[2], step)
             if shown[0]:  # a hole in the scan looks like a black lesion
                 lesion = replace(candidate.lesion, point=hits.points[0].tolist(), score=float(scores[k]))
-                sure.append(Candidate(lesion, diameters[k], suspect=candidate.suspect))
+                sure[-1].append(Candidate(lesion, diameters[k], suspect=candidate.suspect))
     return sure
 
 
@@ -174,7 +176,7 @@ def _on_sheet(atlas: Atlas, index: int, mm_per_unit: float, config: Config) -> l
     on_skin = hits.distances <= sizes(found.boxes).min(1) / 2
     searched_mm = read_architecture(config.model).searched_at(texel_mm)
     looks = np.searchsorted(LOOKS_PX[:-1], LESIONS_ACROSS_A_LOOK * diameters / searched_mm)
-    suspect = folded & (looks > 0)
+    suspect = folded & (looks > 0) & (found.scores < BEYOND_DOUBT)
 
     def candidates(chosen: np.ndarray) -> list[Candidate]:
         rows = zip(found.scores[chosen].tolist(), found.boxes[chosen].tolist(), hits.points[chosen].tolist())
@@ -183,12 +185,15 @@ def _on_sheet(atlas: Atlas, index: int, mm_per_unit: float, config: Config) -> l
 
     sure = candidates(settled)
     for look, side_px in enumerate(LOOKS_PX):
+        side = min(side_px, config.tile_px)
         doubted = candidates(on_skin & ~settled & (looks == look))
-        for turns in range(4):
-            seen = _laid_flat(doubted, min(side_px, config.tile_px), atlas, mm_per_unit, searched_mm, config, turns)
-            sure += [own for own in seen if not own.suspect]
-            doubted = [own for own in seen if own.suspect]
-        sure += doubted
+        seen = [own for finds in _laid_flat(doubted, side, atlas, mm_per_unit, searched_mm, config, 0) for own in finds]
+        suspects = [own for own in seen if own.suspect]
+        # Every turn looks at the same place: from find to find, the centre would slide off a ridge.
+        for turns in (1, 2, 3):
+            again = _laid_flat(suspects, side, atlas, mm_per_unit, searched_mm, config, turns)
+            suspects = [own for own, finds in zip(suspects, again) if finds]
+        sure += [own for own in seen if not own.suspect] + suspects
     return sure
 
 

@@ -171,16 +171,25 @@ def test_a_large_or_black_lesion_is_one_row(diameter_mm, colour):
     assert lesion.measures["diameter_mm"] == pytest.approx(diameter_mm, rel=0.1)
 
 
-def test_a_large_lesion_on_a_ridge_is_kept():
+def on_a_ridge(radius, diameter_mm):
     plane = samples.plane(101, SIZE_MM)
     x, y, _ = plane.vertices.T
-    angles = ((x - 100) / 15).clip(-1, 1)
-    beyond = x - 100 - 15 * angles
-    across = 15 * np.sin(angles) + beyond * np.cos(angles)
-    ridge = plane.moved(np.c_[across, y, 15 * np.cos(angles) - beyond * np.sin(angles)])
-    sheet = flat_atlas(plane, samples.skin_image(400, [(200, 200, 32)])).sheets[0]
-    (lesion,) = find_on_scan(Atlas(ridge, [sheet]), 1, DEFAULT)
+    angles = ((x - 100) / radius).clip(-1, 1)
+    beyond = x - 100 - radius * angles
+    across = radius * np.sin(angles) + beyond * np.cos(angles)
+    ridge = plane.moved(np.c_[across, y, radius * np.cos(angles) - beyond * np.sin(angles)])
+    return Atlas(ridge, flat_atlas(plane, samples.skin_image(400, [(200, 200, 2 * diameter_mm)])).sheets)
+
+
+def test_a_large_lesion_on_a_ridge_is_kept():
+    (lesion,) = find_on_scan(on_a_ridge(15, 16), 1, DEFAULT)
     np.testing.assert_allclose(lesion.point, [0, 100, 15], atol=1)
+
+
+@pytest.mark.parametrize(("radius", "diameter_mm"), [(3, 16), (4, 12), (5, 14), (7, 16), (7, 30)])
+def test_a_large_lesion_that_wraps_round_a_sharp_ridge_is_one_row(radius, diameter_mm):
+    (lesion,) = find_on_scan(on_a_ridge(radius, diameter_mm), 1, DEFAULT)
+    assert np.linalg.norm(np.subtract(lesion.point, [0, 100, radius])) < diameter_mm / 2
 
 
 def test_dark_lesions_with_jagged_pixel_edges():
