@@ -12,7 +12,7 @@ from tf_meshcnn.mesh.clean import clean, weld
 from tf_meshcnn.mesh.core import Mesh
 from tf_meshcnn.mesh.surface import Surface
 from tf_meshcnn.teeth import fdi
-from tf_meshcnn.teeth.labelled import read_labelled
+from tf_meshcnn.teeth.data.labelled import read_labelled
 from tf_meshcnn.teeth.tooth import Tooth
 
 SHORTEST_CONTACT_MM = 2.0  # a shorter shared border is a slip of the labelling brush
@@ -72,6 +72,6 @@ def deepest_cut(first: Mesh, second: Mesh) -> float:
         points = np.vstack([one.vertices, one.centres])
         points = points[((points > other.vertices.min(0)) & (points < other.vertices.max(0))).all(1)]
         if len(points):
-            inside = np.abs(igl.winding_number(other.vertices, other.faces.astype(np.int64), points)) > 0.5
+            inside = np.abs(igl.winding_number(other.vertices.copy(), other.faces.astype(np.int64), points)) > 0.5
             depth = max(depth, Surface(other).closest(points[inside]).distances.max(initial=0))
     return depth

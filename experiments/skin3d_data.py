@@ -8,11 +8,11 @@ import numpy as np
 from absl import flags
 
 from experiments.program import DATA
+from skin3d_tf.annotations.files import BodyTexScan, bodytex_boxes, read_bodytex
 from skin3d_tf.config import DEFAULT, PAPER, Config
 from skin3d_tf.detection.boxes import Found
 from skin3d_tf.detection.search import boxes_in
 from skin3d_tf.shipped import DETECTOR_MODEL
-from skin3d_tf.skin.annotations import BodyTexScan, bodytex_boxes, read_bodytex
 from skin3d_tf.skin.images import read_image
 from skin3d_tf.visit import Source
 from tf_meshcnn.app.progress import progress

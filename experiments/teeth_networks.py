@@ -57,9 +57,9 @@ def predictions(arch: dict[str, np.ndarray], bands: dict[str, np.ndarray], path:
 
 def main() -> None:
     from tf_meshcnn import dataset, training
-    from tf_meshcnn.learning import pipeline
     from tf_meshcnn.learning.loop import read_history
     from tf_meshcnn.nets.networks import load_network
+    from tf_meshcnn.teeth.data import pipeline
 
     out = Path(OUT.value)
     data = out / f"dataset-{MAX_VERTICES.value}"

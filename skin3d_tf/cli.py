@@ -107,11 +107,11 @@ def synthesize(_: list[Path], given: FlagValues) -> None:
     """Generate one person's scans with their true lesions."""
     from skin3d_tf.synthesis.stamps import read_photographs
     from skin3d_tf.synthesis.visits import write_visits
-    from tf_meshcnn.app.output import result_folder
+    from tf_meshcnn.app.store.writing import staging
 
     photos = read_photographs(given.photographs, given.split) if given.photographs else None
-    with result_folder(given.out) as draft:
-        write_visits(draft, visits=given.visits, lesions=given.lesions, seed=given.seed, photos=photos)
+    with staging(given.out, "generated scans") as new:
+        write_visits(new.folder, visits=given.visits, lesions=given.lesions, seed=given.seed, photos=photos)
     print(f"{given.visits} synthetic visits -> {given.out}")
 
 

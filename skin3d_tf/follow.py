@@ -8,12 +8,13 @@ from skin3d_tf.config import DEFAULT, Config
 from skin3d_tf.lesions.memo import Memo
 from skin3d_tf.methods import method_of
 from skin3d_tf.series.correct import correct, edits_of_pins
+from skin3d_tf.series.corrections import Edit
+from skin3d_tf.series.numbers import Ledger
+from skin3d_tf.series.pins import Pin
 from skin3d_tf.series.record import Series
-from skin3d_tf.tracking.corrections import Edit
-from skin3d_tf.tracking.pins import Pin
 from skin3d_tf.visit import Source, Visit, examine
 from tf_meshcnn.app import lite
-from tf_meshcnn.app.batch import cores, threads
+from tf_meshcnn.app.cores import cores, threads
 from tf_meshcnn.app.errors import InputError, about
 from tf_meshcnn.app.progress import progress
 
@@ -64,6 +65,7 @@ def follow(
     *,
     pins: Sequence[Pin] = (),
     edits: Sequence[Edit] = (),
+    ledger: Ledger | None = None,
     memo: Memo | None = None,
     same_person: bool = False,
     all_examined: Callable[[Series], None] = lambda _: None,
@@ -75,6 +77,7 @@ def follow(
         config: The settings.
         pins: Matches that a person has decided, by the ids that this run gives.
         edits: Corrections, by points on the scans.
+        ledger: The numbers that lesions have had so far.
         memo: Work that may be taken over.
         same_person: Whether to go on when visits share no skin that can be recognised.
         all_examined: Is called once the last visit is appended. Relating it leaves cores free for other work.
@@ -85,7 +88,7 @@ def follow(
     Raises:
         InputError: If a file or a pin cannot be used, or a visit cannot be related to the others.
     """
-    series = Series(method_of(config), memo or Memo())
+    series = Series(method_of(config), memo or Memo(), ledger=ledger or Ledger())
     add_visits(series, sources, all_examined)
     if not same_person:
         check_related(series)

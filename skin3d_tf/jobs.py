@@ -6,13 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from skin3d_tf.config import DEFAULT, Config
-from skin3d_tf.results.detect import detect_into
+from skin3d_tf.results.detect import detect_into, holds
 from skin3d_tf.results.track import track_files
 from skin3d_tf.shipped import DETECTOR_KIND
 from skin3d_tf.tracks import Track
 from skin3d_tf.visit import Source
 from tf_meshcnn.app import stored
-from tf_meshcnn.app.batch import Outcome, run_batch
+from tf_meshcnn.app.batch import Outcome, attempt_all, conclude
+from tf_meshcnn.app.store import names
+from tf_meshcnn.app.store.places import folders_for
 
 __all__ = ["demo", "detect_files", "track_files"]
 
@@ -39,7 +41,8 @@ def detect_files(
         source = replace(by_path[path], path=path, mm_per_pixel=by_path[path].mm_per_pixel or mm_per_pixel)
         return detect_into(source, folder, config, inputs)
 
-    return run_batch(list(by_path), Path(out), job)
+    folders = folders_for(list(by_path), Path(out), names.LESIONS, lambda path, folder: holds(folder, by_path[path]))
+    return conclude(Path(out), attempt_all(job, list(by_path), folders))
 
 
 def demo(out: Path) -> list[Track]:

@@ -9,11 +9,11 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from skin3d_tf.lesions.lesion import Crop, Lesion
+from skin3d_tf.series.history import statuses
 from skin3d_tf.series.portraits import Portraits
 from skin3d_tf.series.record import Series
+from skin3d_tf.tracking.appearance.change import Change, compare_diameters
 from skin3d_tf.tracking.assignment import DUMMY
-from skin3d_tf.tracking.change import Change, compare_diameters
-from skin3d_tf.tracking.history import statuses
 
 UNCERTAIN_BELOW = 0.9
 DAYS_PER_YEAR = 365.25
@@ -38,6 +38,7 @@ class Sighting:
         years: Since its last sighting.
         since_first: The change since its first sighting.
         diameter_mm: The lesion's, at the first visit's scale if this scan's differs.
+        number: The track's, for life.
     """
 
     status: str | None
@@ -51,6 +52,7 @@ class Sighting:
     years: float | None = None
     since_first: Change = Change()  # noqa: RUF009
     diameter_mm: float | None = None
+    number: int = 0
 
     @property
     def confirmed(self) -> bool:
@@ -96,7 +98,7 @@ def _unchanged(series: Series, portraits: Portraits) -> list[Track]:
     found = series.history.members != DUMMY
     absent = np.array([entries.absent for entries in series.history.visits])
     tracks = []
-    for track in range(len(series.history)):
+    for track, number in enumerate(series.number_tracks()):
         names = statuses(found[:, track], absent[:, track])
         own = [_sighting(series, k, track, name, portraits.crops[k][track], scales[k]) for k, name in enumerate(names)]
         # A first sighting is as sure as the earlier visits are of what they show there.
@@ -105,7 +107,7 @@ def _unchanged(series: Series, portraits: Portraits) -> list[Track]:
         confidence = max(missed) if missed else min((seen.confidence for seen in own[:first]), default=1.0)
         if not own[first].confirmed:
             own[first] = replace(own[first], confidence=confidence)
-        tracks.append(own)
+        tracks.append([replace(seen, number=number) for seen in own])
     return tracks
 
 
@@ -121,7 +123,7 @@ def _change(before: Sighting, after: Sighting, on_skin: Change | None, scale: fl
     return Change()
 
 
-def _compare(tracks: list[Track], series: Series, portraits: Portraits, dates: Sequence[date] | None) -> None:
+def _compare(tracks: list[Track], series: Series, portraits: Portraits, dates: Sequence[date | None] | None) -> None:
     """Compare each sighting with the track's last and with its first, so that slow growth adds up."""
     sighted = [[index for index, seen in enumerate(track) if seen.lesion] for track in tracks]
     steps = [(track, visits[0], last, now) for track, visits in enumerate(sighted) for last, now in pairwise(visits)]
@@ -134,7 +136,8 @@ def _compare(tracks: list[Track], series: Series, portraits: Portraits, dates: S
             _change(own[earlier], own[now], on_skin[track, earlier, now], scales[now] / scales[earlier])
             for earlier in (first, last)
         )
-        years = (dates[now] - dates[last]).days / DAYS_PER_YEAR if dates else None
+        start, end = (dates[last], dates[now]) if dates else (None, None)
+        years = (end - start).days / DAYS_PER_YEAR if start and end else None
         own[now] = replace(own[now], change=latest.also(*overall.kinds), since_first=overall, years=years)
 
 
@@ -169,8 +172,8 @@ def _mark_splits(tracks: list[Track], series: Series, index: int) -> None:
                     track[index] = replace(track[index], change=track[index].change.also(kind))
 
 
-def list_tracks(series: Series, dates: Sequence[date] | None = None) -> list[Track]:
-    """Track k of tracks.csv is entry k - 1, with one `Sighting` per visit. `dates` are the visits', for `years`."""
+def list_tracks(series: Series, dates: Sequence[date | None] | None = None) -> list[Track]:
+    """The tracks, each with one `Sighting` per visit. `dates` are the visits', for `years`."""
     portraits = Portraits(series)
     tracks = _unchanged(series, portraits)
     _compare(tracks, series, portraits, dates)

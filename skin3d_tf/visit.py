@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from skin3d_tf.annotations.files import is_annotation_file
 from skin3d_tf.body.fit import BodyFit, NotABody
 from skin3d_tf.body.places import isic_sites, locate, site_names
 from skin3d_tf.detection.boxes import centres, sizes
@@ -16,13 +17,12 @@ from skin3d_tf.lesions import given
 from skin3d_tf.lesions.lesion import Lesion
 from skin3d_tf.lesions.memo import Memo
 from skin3d_tf.lesions.second_look import BOX_MARGIN_MM, USUAL_DIAMETER_MM
-from skin3d_tf.skin.annotations import is_annotation_file
 from skin3d_tf.skin.inputs import is_picture
 from skin3d_tf.skin.scans import USUAL_PHOTOGRAPH_MM, BodyScan, Capture, Photograph, parse_units
 from skin3d_tf.skin.skins import PhotographedSkin, ScannedSkin, Skin
+from skin3d_tf.tracking.register.warp import Sites
 from skin3d_tf.tracking.stages import Method
-from skin3d_tf.tracking.warp import Sites
-from tf_meshcnn.app.batch import threads
+from tf_meshcnn.app.cores import threads
 from tf_meshcnn.app.errors import InputError, about
 from tf_meshcnn.app.identity import digest
 from tf_meshcnn.mesh.rigid import Frame

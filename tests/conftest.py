@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests import samples
-from tf_meshcnn.teeth.generate import generate_arch
+from tf_meshcnn.teeth.data.generate import generate_arch
 
 settings.register_profile(
     "quick", max_examples=40, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

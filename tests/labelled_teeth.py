@@ -8,8 +8,8 @@ import numpy as np
 from tf_meshcnn.mesh.core import join
 from tf_meshcnn.mesh.rigid import Frame
 from tf_meshcnn.teeth import fdi
-from tf_meshcnn.teeth.generate import generate_set_up
-from tf_meshcnn.teeth.measure import measure_teeth
+from tf_meshcnn.teeth.data.generate import generate_set_up
+from tf_meshcnn.teeth.measuring.measure import measure_teeth
 from tf_meshcnn.teeth.result import Segmentation
 
 UPRIGHT = Frame(np.eye(3), np.zeros(3))

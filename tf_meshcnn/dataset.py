@@ -8,7 +8,8 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from tf_meshcnn.learning import building
-from tf_meshcnn.learning.pipeline import KIND, SCHEMA, UNKNOWN
+from tf_meshcnn.learning.labelled import find_labelled
+from tf_meshcnn.mesh.clean import surface_of
 from tf_meshcnn.mesh.core import Mesh
 from tf_meshcnn.mesh.simplify import simplify
 from tf_meshcnn.mesh.surface import Surface
@@ -16,12 +17,12 @@ from tf_meshcnn.mesh.units import MM_PER_UNIT
 from tf_meshcnn.predictor import Predictor
 from tf_meshcnn.shipped import SLOTS
 from tf_meshcnn.teeth import fdi
-from tf_meshcnn.teeth.band import band
-from tf_meshcnn.teeth.held_out import SEEN, patient_under, shape_identity
-from tf_meshcnn.teeth.labelled import LabelledArch, find_labelled, read_labelled
-from tf_meshcnn.teeth.placing import in_arch_frame
-from tf_meshcnn.teeth.prepare import MAX_VERTICES, candidate_units, coarse_mesh, surface_of
-from tf_meshcnn.teeth.variation import vary
+from tf_meshcnn.teeth.data.labelled import LabelledArch, patient_under, read_labelled
+from tf_meshcnn.teeth.data.pipeline import KIND, SCHEMA, UNKNOWN
+from tf_meshcnn.teeth.data.placing import in_arch_frame
+from tf_meshcnn.teeth.data.variation import vary
+from tf_meshcnn.teeth.finding.band import band
+from tf_meshcnn.teeth.finding.prepare import MAX_VERTICES, candidate_units, coarse_mesh
 
 VARIATION_VERTICES = 20_000  # copies are made from a mesh no finer than this
 
@@ -89,13 +90,11 @@ def build_dataset(
         InputError: No scan can be used.
     """
     rng = np.random.default_rng(seed)
-    seen: dict[str, list[str]] = {"train": [], "val": []}
     numbered = []
 
     def records_of(path: Path, split: str) -> building.Records:
         arch = read_labelled(path)
         plain, *varied = examples_of(arch, copies if split == "train" else 0, rng, max_vertices / MAX_VERTICES)
-        seen.get(split, []).append(shape_identity(arch.mesh))
         numbered.append(arch.numbers is not None and split == "train")
         return [(split, plain), *(("varied", example) for example in varied)]
 
@@ -107,5 +106,5 @@ def build_dataset(
         SCHEMA,
         patient_of=partial(patient_under, folder),
         records_of=records_of,
-        settings=lambda: {"max_vertices": max_vertices, "tooth_numbers": any(numbered), SEEN: seen},
+        settings=lambda: {"max_vertices": max_vertices, "tooth_numbers": any(numbered)},
     )

@@ -6,7 +6,7 @@ from tf_meshcnn.app.editor import Editor
 from tf_meshcnn.app.errors import InputError
 from tf_meshcnn.dies.editor import FinishLineEditor
 from tf_meshcnn.dies.stored_line import StoredLine
-from tf_meshcnn.teeth.editor import TeethEditor
+from tf_meshcnn.teeth.results.editor import TeethEditor
 
 
 def open_editor(folder: Path) -> Editor:

@@ -9,13 +9,14 @@ import numpy as np
 from tf_meshcnn.app import stored
 from tf_meshcnn.app.errors import InputError
 from tf_meshcnn.app.runtime import tf, tf_keras
-from tf_meshcnn.learning import loop, pipeline, schedule
+from tf_meshcnn.learning import loop, schedule
+from tf_meshcnn.learning.held_out import SEEN, seen_in_training
 from tf_meshcnn.nets.arch import ArchNetwork
 from tf_meshcnn.nets.networks import build_network
 from tf_meshcnn.nets.table1 import PaperNetwork
 from tf_meshcnn.shipped import TEETH_KIND
-from tf_meshcnn.teeth.held_out import SEEN
-from tf_meshcnn.teeth.scores import band_scores
+from tf_meshcnn.teeth.data import pipeline
+from tf_meshcnn.teeth.data.scores import band_scores
 
 # The paper's schedule.
 PAPER_STEPS = 11_500
@@ -96,14 +97,6 @@ def _settings(network: str, features: str, init: Path | None) -> dict[str, Any]:
     return {"network": network, "features": features}
 
 
-def _seen(data: Path, init: Path | None) -> dict[str, list[str]] | None:
-    """The scans behind the new model, if its dataset lists them."""
-    if (own := stored.read_manifest(data, pipeline.KIND).get(SEEN)) is None:
-        return None
-    earlier = (init and stored.read_manifest(init, TEETH_KIND).get(SEEN)) or {}
-    return {split: sorted({*scans, *earlier.get(split, [])}) for split, scans in own.items()}
-
-
 def train(
     data: Path,
     out: Path,
@@ -137,7 +130,9 @@ def train(
     total = steps or (DEFAULT_STEPS if network == "default" else PAPER_STEPS)
     settings = _settings(network, features, init)
     recipe = settings | {"teeth": teeth, "batch_size": batch_size} | loop.provenance(data, init)
-    recipe[SEEN] = _seen(data, init)
+    recipe[SEEN] = seen_in_training(
+        stored.read_manifest(data, pipeline.KIND), stored.read_manifest(init, TEETH_KIND) if init else {}
+    )
 
     with tempfile.TemporaryDirectory() as scratch:
 

@@ -19,7 +19,7 @@ from skin3d_tf.skin.scans import BodyScan
 from skin3d_tf.synthesis.visits import write_visits
 from tf_meshcnn.mesh.files import write_scan
 from tf_meshcnn.mesh.scan import Scan
-from tf_meshcnn.teeth.generate import generate_arch
+from tf_meshcnn.teeth.data.generate import generate_arch
 
 PAPER_TILES = 16
 TIMED_PAPER_TILES = 2

@@ -11,7 +11,7 @@ from tf_meshcnn.mesh.core import Mesh
 from tf_meshcnn.mesh.files import read_scan, write_scan
 from tf_meshcnn.mesh.scan import Scan
 from tf_meshcnn.mesh.simplify import remeshed
-from tf_meshcnn.teeth.generate import generate_arch
+from tf_meshcnn.teeth.data.generate import generate_arch
 
 BATCH = 9
 

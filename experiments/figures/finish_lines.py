@@ -18,12 +18,12 @@ from experiments.recipes import finish_line as recipe
 from tf_meshcnn.app import stored
 from tf_meshcnn.app.progress import progress
 from tf_meshcnn.app.tables import write_table
-from tf_meshcnn.dies import loops
 from tf_meshcnn.dies.evaluation import Score, figures_of, score_die
 from tf_meshcnn.dies.examples import Example, closed
 from tf_meshcnn.dies.labelled import LabelledDie, patient_of, read_labelled
 from tf_meshcnn.dies.model import FinishLineModel
 from tf_meshcnn.dies.regions import heights_above
+from tf_meshcnn.mesh import curves
 from tf_meshcnn.mesh.simplify import simplify
 from tf_meshcnn.mesh.surface import Surface
 
@@ -51,7 +51,7 @@ def trials(path: Path, arches: Sequence[Path]) -> Iterator[tuple[str, LabelledDi
     heights = heights_above(Surface(die.mesh), die.line)
     digit = int(path.stem[-1])
     yield "as scanned", die, None
-    yield "closed with a peg", replace(die, mesh=closed(die.mesh, -5 * loops.axis_of(die.line))), None
+    yield "closed with a peg", replace(die, mesh=closed(die.mesh, -5 * curves.axis_of(die.line))), None
     yield "a fifth of the vertices", replace(die, mesh=simplify(die.mesh, len(die.mesh.vertices) // THINNED)), None
 
     seated = recipe.set_into_arch(die, heights, digit, arches, rng)

@@ -14,8 +14,8 @@ from tf_meshcnn.mesh.rigid import Frame
 from tf_meshcnn.predictor import Predictor
 from tf_meshcnn.teeth import fdi
 from tf_meshcnn.teeth.analysis import analyse_teeth
-from tf_meshcnn.teeth.generate import generate_set_up
-from tf_meshcnn.teeth.measure import measure_teeth, remeasured
+from tf_meshcnn.teeth.data.generate import generate_set_up
+from tf_meshcnn.teeth.measuring.measure import measure_teeth, remeasured
 from tf_meshcnn.teeth.result import Segmentation
 from tf_meshcnn.teeth.segment import segment
 from tf_meshcnn.teeth.solids import closed_crowns

@@ -17,7 +17,7 @@ from experiments.labelled_crowns import upright_arches
 from experiments.labelled_draft import labelled_draft
 from skin3d_tf.results.editor import SkinEditor
 from skin3d_tf.series.correct import mark_of
-from skin3d_tf.tracking.corrections import Edit
+from skin3d_tf.series.corrections import Edit
 from tf_meshcnn.app.editor import Editor
 from tf_meshcnn.app.errors import InputError
 from tf_meshcnn.jobs import segment_files
@@ -25,9 +25,10 @@ from tf_meshcnn.mesh.core import lengths
 from tf_meshcnn.mesh.files import write_scan
 from tf_meshcnn.mesh.scan import Scan
 from tf_meshcnn.mesh.surface import Surface
-from tf_meshcnn.teeth import editing, report
-from tf_meshcnn.teeth.draft import Draft
-from tf_meshcnn.teeth.editor import TeethEditor
+from tf_meshcnn.teeth.correcting import operations
+from tf_meshcnn.teeth.correcting.draft import Draft
+from tf_meshcnn.teeth.results import report
+from tf_meshcnn.teeth.results.editor import TeethEditor
 from tf_meshcnn.teeth.tooth import Tooth
 
 SPLIT = flags.DEFINE_string("split", "test", "The arches to correct.")
@@ -46,7 +47,7 @@ def _tooth(draft: Draft, number: int) -> Tooth:
 
 def _missed(truth: Draft, tooth: Tooth) -> tuple[Mend, np.ndarray]:
     clicks = tooth.curve[np.linspace(0, len(tooth.curve), CLICKS_ROUND, endpoint=False, dtype=int)]
-    return partial(editing.added, editing.renumbered(truth, {tooth.number: 0}), tooth.number), clicks
+    return partial(operations.added, operations.renumbered(truth, {tooth.number: 0}), tooth.number), clicks
 
 
 def _leaked(truth: Draft, tooth: Tooth) -> tuple[Mend, np.ndarray]:
@@ -56,7 +57,7 @@ def _leaked(truth: Draft, tooth: Tooth) -> tuple[Mend, np.ndarray]:
     wrong = truth.relabelled(np.where(leak, tooth.number, truth.numbers), {})
     steps = np.linspace(-1.3, 1.3, 4) * LEAK_MM * len(tooth.curve) / tooth.margin_length_mm
     clicks = tooth.curve.take(middle + steps.astype(int), axis=0, mode="wrap")
-    return partial(editing.redrawn, wrong, _tooth(wrong, tooth.number)), clicks
+    return partial(operations.redrawn, wrong, _tooth(wrong, tooth.number)), clicks
 
 
 def _fused(truth: Draft, tooth: Tooth, other: Tooth) -> tuple[Mend, np.ndarray]:
@@ -64,9 +65,9 @@ def _fused(truth: Draft, tooth: Tooth, other: Tooth) -> tuple[Mend, np.ndarray]:
     between = (np.sort(truth.numbers[surface.twins // 3], 1) == sorted([tooth.number, other.number])).all(1)
     contact = surface.vertices[surface.sides[surface.twins[between, 0], 0]]
     outwards = contact @ tooth.axes[1]
-    wrong = editing.merged(truth, tooth, other)
+    wrong = operations.merged(truth, tooth, other)
     clicks = contact[[outwards.argmax(), outwards.argmin()]] + np.outer([1, -1], tooth.axes[1])
-    return partial(editing.split, wrong, _tooth(wrong, tooth.number)), clicks
+    return partial(operations.split, wrong, _tooth(wrong, tooth.number)), clicks
 
 
 def _error_mm(mended: Draft, tooth: Tooth) -> float:

@@ -16,10 +16,12 @@ from tf_meshcnn.app.errors import InputError
 from tf_meshcnn.app.progress import progress
 from tf_meshcnn.mesh.core import Mesh, join
 from tf_meshcnn.predictor import Predictor
-from tf_meshcnn.teeth import fdi, scores, variation
-from tf_meshcnn.teeth.band import boundary_points
-from tf_meshcnn.teeth.labelled import patient_of, read_labelled
-from tf_meshcnn.teeth.placing import in_arch_frame
+from tf_meshcnn.teeth import fdi
+from tf_meshcnn.teeth.data import scores, variation
+from tf_meshcnn.teeth.data.labelled import read_labelled
+from tf_meshcnn.teeth.data.placing import in_arch_frame
+from tf_meshcnn.teeth.file_names import patient_of
+from tf_meshcnn.teeth.finding.band import boundary_points
 from tf_meshcnn.teeth.segment import segment
 from tf_meshcnn.teeth.tooth import DOUBTFUL_BELOW
 
@@ -86,7 +88,7 @@ def score(
     case: Case, predictor: Predictor, rng: np.random.Generator
 ) -> tuple[dict[str, float], list[dict[str, float]]]:
     """Figures for a scan in a random pose, and for each of its teeth. A refused scan has every tooth wrong."""
-    case = replace(case, mesh=case.mesh.moved(Rotation.random(random_state=rng).apply(case.mesh.vertices)))
+    case = replace(case, mesh=case.mesh.moved(Rotation.random(random_state=rng).apply(case.mesh.vertices.copy())))
     try:
         result = segment(case.mesh, predictor)
     except InputError:

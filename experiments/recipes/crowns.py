@@ -13,12 +13,14 @@ from scipy.spatial.transform import Rotation
 
 from experiments import program
 from tf_meshcnn.app.runtime import tf, tf_keras
-from tf_meshcnn.learning import loop, pipeline, schedule
+from tf_meshcnn.learning import loop, schedule
 from tf_meshcnn.mesh.core import Mesh, grid_faces
 from tf_meshcnn.nets.crowns import CrownNetwork
 from tf_meshcnn.shipped import CROWN_CLASSES, CROWNS_KIND, SLOTS
-from tf_meshcnn.teeth import fdi, pictures, variation
-from tf_meshcnn.teeth.pictures import Cloud
+from tf_meshcnn.teeth import fdi
+from tf_meshcnn.teeth.data import pipeline, variation
+from tf_meshcnn.teeth.finding import pictures
+from tf_meshcnn.teeth.finding.pictures import Cloud
 
 STEPS = 11_000
 BATCH = 64

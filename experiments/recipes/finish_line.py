@@ -13,8 +13,8 @@ from scipy.spatial import ConvexHull
 from experiments import program
 from experiments.recipes.grafts import UnsoundRim, graft, tooth_field
 from tf_meshcnn.app import lite, stored
-from tf_meshcnn.app.output import result_folder
 from tf_meshcnn.app.progress import progress
+from tf_meshcnn.app.store.writing import staging
 from tf_meshcnn.dies import training
 from tf_meshcnn.dies.examples import COPIES, Example, examples_of
 from tf_meshcnn.dies.labelled import LabelledDie, read_labelled
@@ -23,10 +23,10 @@ from tf_meshcnn.dies.pipeline import SCHEMA
 from tf_meshcnn.dies.regions import clipped, heights_above
 from tf_meshcnn.dies.shipped import DIES_KIND
 from tf_meshcnn.learning import shards
+from tf_meshcnn.mesh.clean import surface_of
 from tf_meshcnn.mesh.core import Mesh, unit
 from tf_meshcnn.mesh.files import read_scan
 from tf_meshcnn.mesh.surface import Surface
-from tf_meshcnn.teeth.prepare import surface_of
 
 ARCHES_A_DIE = 3
 SKIRT_MM = (0.5, 1.2)  # of the die below its line goes with the preparation, as a cord opens the sulcus
@@ -137,9 +137,9 @@ def make_model(examples: Sequence[Sequence[Example]], out: Path) -> Path:
     """
     records = [("train", example) for own in examples for example in own] + [("val", own[0]) for own in examples]
     order = np.random.default_rng(0).permutation(len(records))
-    with result_folder(out / "dataset") as draft:
-        splits = shards.write_shards(draft, SCHEMA, (records[index] for index in order))
-        stored.write_manifest(draft, DIES_KIND, {"splits": splits, "skipped": []})
+    with staging(out / "dataset", DIES_KIND) as new:
+        splits = shards.write_shards(new.folder, SCHEMA, (records[index] for index in order))
+        stored.write_manifest(new.folder, DIES_KIND, {"splits": splits, "skipped": []})
     model = out / "model"
     training.train(out / "dataset", model, validate_every=training.STEPS)
     for part in PARTS:

@@ -6,11 +6,11 @@ from scipy.ndimage import maximum_filter1d
 from scipy.sparse import csgraph
 from scipy.spatial import cKDTree
 
-from tf_meshcnn.dies import loops
 from tf_meshcnn.dies.regions import clipped
+from tf_meshcnn.mesh import curves
 from tf_meshcnn.mesh.core import Mesh, components, join, tangent_axes, unit
+from tf_meshcnn.mesh.curves import length
 from tf_meshcnn.mesh.rigid import Frame, best_rotation
-from tf_meshcnn.teeth.curves import length
 
 FIT_POINTS = 48
 ANGLES = 72
@@ -41,7 +41,7 @@ def _cut_rim(cut: Mesh, whole: Mesh) -> np.ndarray:
 
 def _fit(source: np.ndarray, target: np.ndarray) -> Frame:
     """The rigid motion that best lays one loop on another."""
-    source, target = (loops.resampled(loop, length(loop) / (FIT_POINTS + 0.5)) for loop in (source, target))
+    source, target = (curves.resampled(loop, length(loop) / (FIT_POINTS + 0.5)) for loop in (source, target))
     centred = source - source.mean(0)
     turned = [np.roll(target - target.mean(0), shift, 0) for shift in range(FIT_POINTS)]
     fits = [(best_rotation(centred, goal), goal) for goal in turned]
@@ -84,7 +84,7 @@ def graft(
     part_rim = _cut_rim(part, donor)
     hole_rim = _cut_rim(rest, host)[::-1]
     hole = rest.vertices[hole_rim]
-    up = loops.axis_of(hole)
+    up = curves.axis_of(hole)
     motion = _fit(part.vertices[part_rim], hole + lift_mm * up)
     part = part.moved(motion.apply(part.vertices))
 

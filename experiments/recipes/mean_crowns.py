@@ -13,8 +13,9 @@ from experiments import program
 from experiments.labelled_crowns import labelled_contacts, upright_arches
 from tf_meshcnn.mesh.core import sum_by, unit
 from tf_meshcnn.mesh.rigid import best_rotation
-from tf_meshcnn.teeth import axes, fdi
-from tf_meshcnn.teeth.shapes import KINDS_PER_JAW, SHAPES_FILE, MeanCrowns, kind_of
+from tf_meshcnn.teeth import fdi
+from tf_meshcnn.teeth.measuring import axes
+from tf_meshcnn.teeth.measuring.shapes import KINDS_PER_JAW, SHAPES_FILE, MeanCrowns, kind_of
 
 POINTS = 300  # on each mean crown
 ROUNDS = 6  # of aligning the crowns and averaging them

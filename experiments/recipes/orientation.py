@@ -7,12 +7,13 @@ import numpy as np
 
 from experiments import program
 from tf_meshcnn.app.runtime import tf, tf_keras
-from tf_meshcnn.learning import loop, pipeline, schedule
+from tf_meshcnn.learning import loop, schedule
 from tf_meshcnn.nets.arch import at_centres
 from tf_meshcnn.nets.features import vertex_normals
 from tf_meshcnn.nets.graph import Graph
 from tf_meshcnn.nets.orientation import MESH_SIGNATURE, OrientationNetwork, upright
 from tf_meshcnn.shipped import ORIENTATION_KIND
+from tf_meshcnn.teeth.data import pipeline
 
 STEPS = 5000
 RATE = 2.5e-3

@@ -13,7 +13,8 @@ from tf_meshcnn.dataset import build_dataset
 from tf_meshcnn.mesh.files import write_scan
 from tf_meshcnn.mesh.scan import Scan
 from tf_meshcnn.teeth import fdi
-from tf_meshcnn.teeth.labelled import patient_of, read_labelled
+from tf_meshcnn.teeth.data.labelled import read_labelled
+from tf_meshcnn.teeth.file_names import patient_of
 
 COPIES = 24
 # The third scanner's patients who are not trained on. Those for testing have closed gaps or milk teeth.

@@ -4,6 +4,7 @@ import numpy as np
 
 from tf_meshcnn.mesh.clean import clean, without_scraps
 from tf_meshcnn.mesh.core import Mesh, components
+from tf_meshcnn.mesh.winding import wound_outwards
 
 PROBES = 3000
 FLOOR_SHARE = 0.04  # of the area in one plane; two soles are half of that
@@ -52,5 +53,4 @@ def body_surface(scan: Mesh) -> Mesh:
         mesh = mesh.subset(~floor)
     if not (keep := without_scraps(mesh)).all():
         mesh = mesh.subset(keep)
-    volume = np.vdot(mesh.centres - mesh.areas @ mesh.centres / mesh.areas.sum(), mesh.area_vectors)
-    return mesh.flipped() if volume < 0 else mesh
+    return wound_outwards(mesh)

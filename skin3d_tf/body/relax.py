@@ -5,6 +5,7 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from tf_meshcnn.mesh.core import Mesh, sum_by
+from tf_meshcnn.mesh.rigid import nearest_rotation
 from tf_meshcnn.mesh.surface import Surface
 
 ROUNDS = 3
@@ -15,11 +16,8 @@ IN_PLACE = 0.06
 
 def _local_turns(before: np.ndarray, after: np.ndarray, owners: np.ndarray, count: int) -> np.ndarray:
     """For each vertex, the rotation that best turns its edges `before` into `after`."""
-    u, _, vt = np.linalg.svd(
-        sum_by(owners, (after[:, :, None] * before[:, None]).reshape(-1, 9), count).reshape(-1, 3, 3)
-    )
-    u[:, :, 2] *= np.sign(np.linalg.det(u @ vt))[:, None]
-    return u @ vt
+    products = (after[:, :, None] * before[:, None]).reshape(-1, 9)
+    return nearest_rotation(sum_by(owners, products, count).reshape(-1, 3, 3))
 
 
 def relax(fit: Mesh, reference: Mesh) -> Mesh:

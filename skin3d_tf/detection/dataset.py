@@ -18,8 +18,8 @@ from skin3d_tf.synthesis.material import holds_material, read_material
 from skin3d_tf.synthesis.scenes import Scene, make_scene
 from tf_meshcnn.app import stored
 from tf_meshcnn.app.errors import InputError
-from tf_meshcnn.app.output import result_folder
 from tf_meshcnn.app.progress import progress
+from tf_meshcnn.app.store.writing import staging
 from tf_meshcnn.learning import shards
 
 Examples = Iterator[tuple[str, dict[str, Any]]]
@@ -139,13 +139,13 @@ def build_dataset(
         scales = [max(mm_per_pixel, FINEST_MM_PER_PIXEL)] if mm_per_pixel else []
         zoom = mm_per_pixel / scales[0] if mm_per_pixel else 1
         examples = _tiles(divided(annotated_sources(folder, annotations, failures)), zoom, failures)
-    with result_folder(out, [folder, *also]) as draft:
-        written = shards.write_shards(draft, records.SCHEMA, examples)
+    with staging(out, records.KIND) as new:
+        written = shards.write_shards(new.folder, records.SCHEMA, examples)
         skipped = [_skipped(error, folder) for error in failures]
         if not written:
             detail = f"; {skipped[0]['file']}: {skipped[0]['cause']}" if skipped else ""
             raise InputError(f"no annotated image can be used{detail}", folder)
         manifest: dict[str, Any] = {"splits": written, "fields": list(records.SCHEMA), "mm_per_pixel": scales}
         manifest |= {"synthetic": synthetic, "seed": seed, "skipped": skipped}
-        stored.write_manifest(draft, records.KIND, manifest)
+        stored.write_manifest(new.folder, records.KIND, manifest)
     return manifest

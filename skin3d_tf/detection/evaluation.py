@@ -73,7 +73,7 @@ def evaluate(
         count: how many images to composite.
 
     Returns:
-        The figures, and the images that could not be read.
+        The figures, and the images and label files that could not be read.
 
     Raises:
         InputError: if there is nothing to score.
@@ -87,7 +87,9 @@ def evaluate(
         groups = _recall_by_group(scenes, pairs, config.threshold)
     else:
         pairs = []
-        for source in progress(held_out(annotated_sources(folder, annotations, []), split, config.model), "images"):
+        for source in progress(
+            held_out(annotated_sources(folder, annotations, failures), split, config.model), "images"
+        ):
             try:
                 image, boxes = source.read()
                 pairs.append((boxes, boxes_in(image, config, mm_per_pixel)))

@@ -7,12 +7,13 @@ from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
+from skin3d_tf.annotations.files import bodytex_boxes, read_annotations, read_bodytex
 from skin3d_tf.detection.boxes import centres
 from skin3d_tf.skin import images
-from skin3d_tf.skin.annotations import bodytex_boxes, read_annotations, read_bodytex
 from tf_meshcnn.app.errors import InputError, parsing
-from tf_meshcnn.app.output import is_result
-from tf_meshcnn.learning import shards
+from tf_meshcnn.app.store.names import INDEX_RECORD, RECORD
+from tf_meshcnn.app.store.record import is_result
+from tf_meshcnn.learning.splits import SPLIT_NAMES, split_patients
 from tf_meshcnn.mesh.formats.beside import find_beside
 
 BODYTEX_SPLITS = {"train": "train", "valid": "val", "test": "test"}
@@ -73,7 +74,7 @@ def _files(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
 def _given_split(path: Path, folder: Path) -> str | None:
     """iToBoS names its folders `_train` and `_test`."""
     names = (part.lower().strip("_") for part in path.relative_to(folder).parts[:-1])
-    return next((shards.SPLIT_NAMES[name] for name in names if name in shards.SPLIT_NAMES), None)
+    return next((SPLIT_NAMES[name] for name in names if name in SPLIT_NAMES), None)
 
 
 def _result_of(path: Path, folder: Path) -> Path | None:
@@ -95,7 +96,7 @@ def _named_image(name: str, places: Sequence[Path]) -> Path:
 
 
 def _in_listing(path: Path, folder: Path, failures: list[InputError]) -> Iterator[Source]:
-    split = _given_split(path, folder) or shards.SPLIT_NAMES.get(path.stem.lower().rpartition("_")[2])
+    split = _given_split(path, folder) or SPLIT_NAMES.get(path.stem.lower().rpartition("_")[2])
     for entry in read_annotations(path):
         places = (path.parent, folder, path.parent / "images", folder / "images")
         image = _named_image(entry.name, places)
@@ -112,6 +113,7 @@ def _labelled(folder: Path, failures: list[InputError]) -> list[Source]:
     listings = [
         path for path in _files(folder, (".csv", ".json")) if path.name == OF_A_RESULT or not _result_of(path, folder)
     ]
+    listings = [path for path in listings if path.name not in (RECORD, INDEX_RECORD)]
     for path in sorted(listings, key=lambda path: (-path.stat().st_mtime_ns, path)):
         try:
             for source in _in_listing(path, folder, failures):
@@ -149,5 +151,5 @@ def annotated_sources(folder: Path, annotations: Path | None, failures: list[Inp
 def divided(sources: list[Source]) -> list[Source]:
     """Every source with a split. Building a dataset and evaluating both ask here, so that they agree."""
     keys = [f"{source.split or ''}/{source.patient}" for source in sources]
-    splits = shards.split_patients(zip(keys, (source.split for source in sources)))
+    splits = split_patients(zip(keys, (source.split for source in sources)))
     return [replace(source, split=splits[key]) for key, source in zip(keys, sources)]

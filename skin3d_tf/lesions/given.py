@@ -8,12 +8,12 @@ from pathlib import Path, PureWindowsPath
 import cv2
 import numpy as np
 
+from skin3d_tf.annotations.files import is_annotation_file, read_annotations
 from skin3d_tf.config import BOX_MARGIN_PX, MAX_LESIONS
 from skin3d_tf.detection.boxes import centres, sizes
 from skin3d_tf.lesions.find import numbered
 from skin3d_tf.lesions.lesion import Lesion
 from skin3d_tf.lesions.measure import measure_all_on_scan, measure_in_photograph
-from skin3d_tf.skin.annotations import is_annotation_file, read_annotations
 from skin3d_tf.skin.images import read_image
 from skin3d_tf.skin.light_surface import LightSurface
 from skin3d_tf.skin.scans import USUAL_PHOTOGRAPH_MM, BodyScan, Photograph

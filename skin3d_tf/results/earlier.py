@@ -3,19 +3,21 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from datetime import date
 from pathlib import Path
 
 import numpy as np
 
 from skin3d_tf.detection.boxes import centres
 from skin3d_tf.lesions.given import BOX
-from skin3d_tf.results.recorded import LESIONS, TRACKS, VISITS, Record, Recorded
-from skin3d_tf.tracking import pins as pinning
-from skin3d_tf.tracking.corrections import Corrections, Edit, Mark
+from skin3d_tf.results.recorded import LESIONS, TRACKS, VISITS, Recorded, RunRecord
+from skin3d_tf.series import pins as pinning
+from skin3d_tf.series.corrections import Corrections, Edit, Mark
+from skin3d_tf.series.numbers import Ledger
 from skin3d_tf.visit import Source
 from tf_meshcnn.app.errors import InputError
 from tf_meshcnn.app.identity import digest
-from tf_meshcnn.app.output import Receipt
+from tf_meshcnn.app.store.record import Record
 from tf_meshcnn.app.tables import read_table
 from tf_meshcnn.mesh.files import read_scan
 from tf_meshcnn.mesh.surface import Surface
@@ -32,9 +34,9 @@ def listing_of(folder: Path) -> Path | None:
     return next((folder / name for name in (TRACKS, LESIONS) if (folder / name).is_file()), None)
 
 
-def _points(path: Path) -> dict[int, Points]:
-    """The lesions of tracks.csv by scan, or those of lesions.csv as scan 0."""
-    table = read_table(path, ("id", "x", "y", "z"))
+def _points(path: Path, key: str = "id") -> dict[int, Points]:
+    """The lesions of tracks.csv by scan, or those of lesions.csv as scan 0, each by its `key` column."""
+    table = read_table(path, ("id", key, "x", "y", "z"))
     points = np.stack([table.numbers(axis, optional=True) for axis in "xyz"], 1)
     corners = np.stack([table.numbers(name, optional=True) for name in BOX], 1)
     in_photograph = np.c_[centres(corners), np.zeros(len(corners))]
@@ -42,7 +44,7 @@ def _points(path: Path) -> dict[int, Points]:
     found: dict[int, Points] = defaultdict(dict)
     for row, scan, point in zip(table.rows, np.nan_to_num(table.numbers("scan", optional=True)), points):
         if row["id"]:
-            found[int(scan)][row["id"]] = tuple(point)
+            found[int(scan)][row[key]] = tuple(point)
     return found
 
 
@@ -84,8 +86,8 @@ def _scans_under(lesions: dict[int, Points], tables: dict[int, Path], sources: S
 
 
 def _detected(folder: Path, sources: Sequence[Source]) -> dict[int, int]:
-    """Likewise for a result of `detect`, whose receipt names its one scan."""
-    scans = Receipt.read(folder).scans
+    """Likewise for a result of `detect`, whose record names its one scan."""
+    scans = (Record.read(folder) or Record(None)).digests
     return dict(enumerate([k for k, source in enumerate(sources) if digest(Path(source.path)) in scans][:1]))
 
 
@@ -108,6 +110,11 @@ class Earlier:
         stored: Its corrections.
         old_pins: Format 1's, counting these sources.
         strangers: How many of its visits are not among the sources.
+        given: Each visit as it was given, with its scale and its units.
+        dates: Those that are known.
+        same_person: Whether a person has said that all of these sources are of one.
+        ledger: The numbers that it has given. Formats 1 and 2 have none, but show them: see `shown`.
+        shown: The lesions by the numbers that the result shows.
     """
 
     tables: dict[int, Path] = field(default_factory=dict)
@@ -115,6 +122,11 @@ class Earlier:
     stored: Corrections = Corrections()  # noqa: RUF009 (frozen)
     old_pins: list[pinning.Pin] = field(default_factory=list)
     strangers: int = 0
+    given: dict[int, Source] = field(default_factory=dict)
+    dates: dict[int, date] = field(default_factory=dict)
+    same_person: bool = False
+    ledger: Ledger | None = None
+    shown: dict[int, Points] = field(default_factory=dict)
 
     @classmethod
     def read(cls, folder: Path, sources: Sequence[Source]) -> "Earlier":
@@ -123,12 +135,16 @@ class Earlier:
             return cls()
         lesions = _points(listing)
         pins = []
+        visits = []
+        same_person = False
         if (folder / VISITS).is_file():
-            visits = Record.read(folder).visits
+            run = RunRecord.read(folder)
+            visits = run.visits
             tables = {index: table for index, visit in enumerate(visits) if (table := visit.source(folder).lesions)}
             same = _same_scans(visits, folder, sources)
             strangers = len(visits) - len(same)
             stored = Corrections.read(folder)
+            same_person = run.same_person and len(same) == len(sources)
         else:
             tables = _given_in_format_1(folder, lesions)
             same = _scans_under(lesions, tables, sources) if listing.name == TRACKS else _detected(folder, sources)
@@ -142,7 +158,44 @@ class Earlier:
             if {pin.scan, pin.earlier_scan} <= {None, *same}
         ]
         tables = {same[index]: table for index, table in tables.items() if index in same}
-        return cls(tables, {same[index]: lesions[index] for index in same}, stored, moved, strangers)
+        ledger = Ledger.read(folder)
+        shown = lesions if ledger or listing.name == LESIONS else _points(listing, "track")
+        kept = {same[index]: visit for index, visit in enumerate(visits) if index in same}
+        return cls(
+            tables=tables,
+            listed={same[index]: lesions[index] for index in same},
+            stored=stored,
+            old_pins=moved,
+            strangers=strangers,
+            given={index: visit.source(folder) for index, visit in kept.items()},
+            dates={index: visit.day for index, visit in kept.items() if visit.day},
+            same_person=same_person,
+            ledger=ledger,
+            shown={same[index]: shown[index] for index in sorted(same)},
+        )
+
+    def completed(self, index: int, source: Source) -> Source:
+        """A source with what was said of it before, where this run says nothing."""
+        said = self.given.get(index, source)
+        texture = said.texture if said.texture and Path(said.texture).is_file() else None
+        return replace(
+            source,
+            lesions=source.lesions or self.tables.get(index),
+            texture=source.texture or texture,
+            units=source.units or said.units,
+            flip_v=said.flip_v if source.flip_v is None and not source.texture else source.flip_v,
+            mm_per_pixel=source.mm_per_pixel or said.mm_per_pixel,
+        )
+
+    def numbers(self, identities: Sequence[str]) -> Ledger:
+        """The ledger to go on with."""
+        if self.ledger:
+            return self.ledger
+        marks = defaultdict(list)
+        for index, points in self.shown.items():
+            for number in filter(str.isdecimal, points):
+                marks[int(number)].append(Mark(identities[index], points[number]))
+        return Ledger(dict(marks))
 
     def marks(self, identities: Sequence[str]) -> dict[int, dict[str, Mark]]:
         """`listed`, as corrections name lesions."""

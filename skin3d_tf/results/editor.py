@@ -6,12 +6,12 @@ from functools import cached_property
 from pathlib import Path
 
 from skin3d_tf.results import report
-from skin3d_tf.results.recorded import LESIONS, TRACKS, Record
+from skin3d_tf.results.recorded import LESIONS, TRACKS, RunRecord
 from skin3d_tf.results.track import Run
 from skin3d_tf.results.views import view_of
 from skin3d_tf.series.correct import check_join, correct
+from skin3d_tf.series.corrections import Corrections, Edit, Mark
 from skin3d_tf.series.record import Series
-from skin3d_tf.tracking.corrections import Corrections, Edit, Mark
 from skin3d_tf.tracks import list_tracks
 from tf_meshcnn.app.editor import Editor
 from tf_meshcnn.app.errors import InputError
@@ -35,8 +35,9 @@ class SkinEditor(Editor[Series]):
     def __init__(self, folder: Path) -> None:
         self._run = _read_run(folder)
         self._stored = Corrections.read(folder).edits
-        self._names = [visit.name for visit in Record.read(folder).visits]
-        super().__init__(folder, self._run.follow(), [asdict(edit) for edit in self._stored])
+        self._names = [visit.name for visit in RunRecord.read(folder).visits]
+        self.folder = folder
+        super().__init__(folder, self._with_ids(self._run.follow()), [asdict(edit) for edit in self._stored])
 
     @cached_property
     def _views(self) -> list[Json]:
@@ -57,6 +58,11 @@ class SkinEditor(Editor[Series]):
             edits=list(draft.edits),
         )
         correct(series, [decision])
+        return self._with_ids(series)
+
+    def _with_ids(self, series: Series) -> Series:
+        if not (self.folder / TRACKS).exists():
+            series.number_lesions()
         return series
 
     def state(self, draft: Series) -> Json:
@@ -66,4 +72,4 @@ class SkinEditor(Editor[Series]):
         return report.series_page(draft, list_tracks(draft, self._run.dates), self._views, self._names, self._run.dates)
 
     def write(self, draft: Series) -> None:
-        self._run.rewrite(draft.edits)
+        self._run.rewrite(draft.edits, draft.ledger)

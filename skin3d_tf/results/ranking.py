@@ -7,8 +7,8 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from skin3d_tf.lesions.lesion import Lesion
-from skin3d_tf.tracking.change import COLOUR_NOISE, STRETCH_SEEN
-from skin3d_tf.tracking.likeness import looks
+from skin3d_tf.tracking.appearance.change import COLOUR_NOISE, STRETCH_SEEN
+from skin3d_tf.tracking.appearance.likeness import looks
 from skin3d_tf.tracks import UNCERTAIN_BELOW, Track
 
 # The states, and the group in which each is listed.
@@ -41,6 +41,11 @@ def state_of(track: Track) -> str:
 def tally(tracks: Sequence[Track]) -> str:
     counts = Counter(map(state_of, tracks))
     return f"{len(tracks)} lesions" + "".join(f", {counts[state]} {state}" for state in URGENCY if counts[state])
+
+
+def doubts(tracks: Sequence[Track]) -> int:
+    """How many tracks need a look."""
+    return sum(URGENCY[state_of(track)] < URGENCY["stable"] and not track[-1].confirmed for track in tracks)
 
 
 def unlikeness(lesions: Sequence[Lesion]) -> np.ndarray:

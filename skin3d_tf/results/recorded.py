@@ -1,16 +1,18 @@
 """What a result says of how it was made, so that a later run can tell its visits and keep a person's work."""
 
+import datetime
 import json
 import shutil
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from datetime import date
 from pathlib import Path
+from typing import Any
 
 from skin3d_tf.config import DEFAULT, Config
 from skin3d_tf.series.record import Series
 from skin3d_tf.visit import Source
 from tf_meshcnn.app.errors import InputError, parsing
+from tf_meshcnn.app.identity import model_identity
 
 TRACKS = "tracks.csv"
 LESIONS = "lesions.csv"
@@ -33,6 +35,10 @@ class Recorded:
     given: str | None
     date: str | None
 
+    @property
+    def day(self) -> datetime.date | None:
+        return datetime.date.fromisoformat(self.date) if self.date else None
+
     def source(self, folder: Path) -> Source:
         lesions = folder / GIVEN / Path(self.given).name if self.given else None
         texture = folder / self.texture if self.texture else None
@@ -40,7 +46,7 @@ class Recorded:
 
 
 @dataclass(frozen=True)
-class Record:
+class RunRecord:
     """visits.json: the visits in order, and the settings."""
 
     visits: list[Recorded]
@@ -48,7 +54,7 @@ class Record:
     same_person: bool
 
     @classmethod
-    def read(cls, folder: Path) -> "Record":
+    def read(cls, folder: Path) -> "RunRecord":
         """Raises `InputError` if the file is missing or damaged."""
         if not (folder / VISITS).is_file():
             raise InputError("does not record its scans; run its command again, with the same --out", folder)
@@ -70,7 +76,11 @@ def _path(path: Path, enclosed: Path | None) -> str:
 
 
 def record_visits(
-    draft: Path, series: Series, names: Sequence[str], dates: Sequence[date] | None = None, enclosed: Path | None = None
+    draft: Path,
+    series: Series,
+    names: Sequence[str],
+    dates: Sequence[datetime.date | None] | None = None,
+    enclosed: Path | None = None,
 ) -> list[Recorded]:
     """Copy into a result each list of lesions that a person gave, and any `enclosed` folder. Returns its visits."""
     visits = []
@@ -89,9 +99,14 @@ def record_visits(
             flip_v=source.flip_v,
             mm_per_pixel=source.mm_per_pixel,
             given=table,
-            date=dates[index].isoformat() if dates else None,
+            date=day.isoformat() if dates and (day := dates[index]) else None,
         )
         visits.append(recorded)
     if enclosed:
         shutil.copytree(enclosed, draft / ENCLOSED)
     return visits
+
+
+def settings_of(config: Config) -> dict[str, Any]:
+    """For a result's record, which knows a model by its weights."""
+    return asdict(config) | {"model": model_identity(config.model)}

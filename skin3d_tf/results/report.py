@@ -96,7 +96,7 @@ def series_state(series: Series, tracks: Sequence[Track]) -> Json:
         track = tracks[index]
         at_visits = zip(track, series.visits, series.history.visits)
         sightings = [_sighting(seen, visit, entries.axes[index]) for seen, visit, entries in at_visits]
-        lesion = _lesion(latest_lesion(track).id if single else str(index + 1), track, unlike[index], sightings)
+        lesion = _lesion(latest_lesion(track).id if single else str(track[0].number), track, unlike[index], sightings)
         lesion["checked"] |= not track[-1].lesion and index in checked_as_gone
         lesions.append(lesion)
     return {"summary": visit_summary(series.kept(0)) if single else tally(tracks), "lesions": lesions}
@@ -107,10 +107,14 @@ def _page(title: str, visits: list[Json], state: Json) -> Page:
 
 
 def series_page(
-    series: Series, tracks: Sequence[Track], views: Sequence[Json], names: Sequence[str], dates: Sequence[date] | None
+    series: Series,
+    tracks: Sequence[Track],
+    views: Sequence[Json],
+    names: Sequence[str],
+    dates: Sequence[date | None] | None,
 ) -> Page:
     """The page of a series. `views`, from `views.view_of`, `names` and `dates` have an entry for each visit."""
-    days = [day.isoformat() for day in dates] if dates else [None] * len(names)
+    days = [day.isoformat() if day else None for day in dates or [None] * len(names)]
     visits = [
         view | {"name": name, "date": day, "identity": identity}
         for view, name, day, identity in zip(views, names, days, series.identities)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 
+from skin3d_tf.annotations.files import is_annotation_file
 from skin3d_tf.config import DEFAULT, Config
 from skin3d_tf.follow import follow
 from skin3d_tf.lesions import given
@@ -13,23 +14,39 @@ from skin3d_tf.lesions.memo import FOLDER, Memo
 from skin3d_tf.results import report, writers
 from skin3d_tf.results.detect import detect_into
 from skin3d_tf.results.earlier import Earlier, listing_of
-from skin3d_tf.results.recorded import ENCLOSED, GIVEN, TRACKS, VISITS, Record, record_visits
+from skin3d_tf.results.ranking import doubts, tally
+from skin3d_tf.results.recorded import ENCLOSED, GIVEN, TRACKS, VISITS, RunRecord, record_visits, settings_of
+from skin3d_tf.series import corrections, numbers
+from skin3d_tf.series import pins as pinning
 from skin3d_tf.series.correct import correct, edits_of_pins, pins_of
+from skin3d_tf.series.corrections import Corrections, Edit
+from skin3d_tf.series.numbers import Ledger
 from skin3d_tf.series.record import Series
 from skin3d_tf.shipped import DETECTOR_KIND
-from skin3d_tf.skin.annotations import is_annotation_file
-from skin3d_tf.tracking import corrections
-from skin3d_tf.tracking import pins as pinning
-from skin3d_tf.tracking.corrections import Corrections, Edit
 from skin3d_tf.tracks import Track, list_tracks
 from skin3d_tf.visit import Source
 from tf_meshcnn.app import stored
-from tf_meshcnn.app.batch import threads
+from tf_meshcnn.app.cores import threads
 from tf_meshcnn.app.errors import InputError, about
-from tf_meshcnn.app.output import ELSEWHERE, result_folder, result_names
 from tf_meshcnn.app.pages import Json
+from tf_meshcnn.app.store import names as kinds
+from tf_meshcnn.app.store.places import result_names
+from tf_meshcnn.app.store.record import ScanFile
+from tf_meshcnn.app.store.writing import ELSEWHERE, Staging, rewrite
 
-OWN_NAMES = (FOLDER, ENCLOSED, GIVEN, "report.html", TRACKS, VISITS, pinning.FILE, corrections.FILE)
+OWN_NAMES = (
+    FOLDER,
+    ENCLOSED,
+    GIVEN,
+    "report.html",
+    TRACKS,
+    VISITS,
+    pinning.FILE,
+    corrections.FILE,
+    numbers.FILE,
+    kinds.RECORD,
+    kinds.SET_ASIDE,
+)
 
 
 def _check_readable(sources: Sequence[Source], inputs: Sequence[Path]) -> None:
@@ -53,9 +70,18 @@ def _earlier_results(out: Path, previous: Path | None, sources: Sequence[Source]
     return [replaced] if previous.resolve() == out.resolve() else [replaced, Earlier.read(previous, sources)]
 
 
-def _with_kept_tables(sources: Sequence[Source], earlier: Sequence[Earlier]) -> list[Source]:
-    kept = {index: table for result in earlier for index, table in result.tables.items()}
-    return [replace(source, lesions=source.lesions or kept.get(index)) for index, source in enumerate(sources)]
+def _completed(index: int, source: Source, earlier: Sequence[Earlier]) -> Source:
+    for result in reversed(earlier):
+        source = result.completed(index, source)
+    return source
+
+
+def _kept_dates(count: int, earlier: Sequence[Earlier]) -> list[date | None]:
+    """Those that earlier runs were given. A visit that is new has none."""
+    kept = {index: day for result in earlier for index, day in result.dates.items()}
+    if [kept[index] for index in sorted(kept)] != sorted(kept.values()):
+        raise InputError("the visits are not in the order of their earlier dates; give them oldest first", "--dates")
+    return [kept.get(index) for index in range(count)]
 
 
 def _apply_decisions(
@@ -100,12 +126,13 @@ class _VisitFolders:
 
 
 def _write_tracks(
-    draft: Path, series: Series, names: Sequence[str], dates: Sequence[date] | None, written: Iterator[Json]
+    draft: Path, series: Series, names: Sequence[str], dates: Sequence[date | None] | None, written: Iterator[Json]
 ) -> list[Track]:
     tracks = list_tracks(series, dates)
     writers.write_tracks(draft / TRACKS, tracks, series.visits, dates)
     (draft / "report.html").write_bytes(report.series_page(series, tracks, list(written), names, dates).html())
     series.memo.write(draft)
+    series.ledger.write(draft)
     return tracks
 
 
@@ -120,6 +147,7 @@ def track_files(
     same_person: bool = False,
     enclose: Path | None = None,
     edits: Sequence[Edit] | None = None,
+    ledger: Ledger | None = None,
 ) -> list[Track]:
     """Track lesions through scans or photographs, and write the result.
 
@@ -127,12 +155,13 @@ def track_files(
         sources: The visits, oldest first.
         out: The result's folder. An earlier result there is replaced, and its work and corrections are taken over.
         config: The settings.
-        dates: The visits'.
+        dates: The visits'. Without them, those of an earlier result are kept, as are its scales and units.
         pins: A table of matches that a person has decided, to add to those in force.
         previous: Another earlier result to take over from.
         same_person: Whether to go on when visits share no skin that can be recognised.
         enclose: A folder to copy into the result as `input/`.
         edits: All the corrections, in place of those that earlier results hold.
+        ledger: Likewise, the lesions' numbers.
 
     Returns:
         The tracks, as `tracks.list_tracks` gives them.
@@ -150,22 +179,36 @@ def track_files(
     pinned = pinning.read_pins(Path(pins), len(sources)) if pins else []
     names = result_names(paths, OWN_NAMES)
     outside = [path for path in inputs if not (enclose and path.is_relative_to(enclose))]
-    with result_folder(out, outside, paths) as draft, threads(1) as background:
-        folders = _VisitFolders(draft, names, background)
+
+    def work(new: Staging) -> list[Track]:
         earlier = _earlier_results(out, Path(previous) if previous else None, sources)
-        listed = _with_kept_tables(sources, earlier)
-        memo = Memo(Path(previous or out))
-        series = follow(listed, config, memo=memo, same_person=same_person, all_examined=folders.begin)
-        if edits is None:
-            _apply_decisions(series, earlier, pinned, {index for index, source in enumerate(sources) if source.lesions})
-        else:
-            correct(series, edits)
-        tracks = _write_tracks(draft, series, names, dates, folders.finish(series))
-        Record(record_visits(draft, series, names, dates, enclose), config, same_person).write(draft)
-        Corrections(tuple(series.edits), tuple(pinned) or earlier[-1].stored.last_pins).write(draft)
+        listed = [_completed(index, source, earlier) for index, source in enumerate(sources)]
+        days = dates or _kept_dates(len(sources), earlier)
+        one_person = same_person or any(result.same_person for result in earlier)
+
+        def begin(series: Series) -> None:
+            numbering = next((result for result in earlier if result.ledger or result.shown), earlier[0])
+            series.ledger = ledger or numbering.numbers(series.identities)
+            folders.begin(series)
+
+        with threads(1) as background:
+            folders = _VisitFolders(new.folder, names, background)
+            series = follow(
+                listed, config, memo=Memo(Path(previous or out)), same_person=one_person, all_examined=begin
+            )
+            if edits is not None:
+                correct(series, edits)
+            else:
+                _apply_decisions(series, earlier, pinned, {k for k, source in enumerate(sources) if source.lesions})
+            tracks = _write_tracks(new.folder, series, names, days, folders.finish(series))
+        RunRecord(record_visits(new.folder, series, names, days, enclose), config, one_person).write(new.folder)
+        Corrections(tuple(series.edits), tuple(pinned) or earlier[-1].stored.last_pins).write(new.folder)
         if in_force := pins_of(series):
-            pinning.write_pins(draft / pinning.FILE, in_force)
-    return tracks
+            pinning.write_pins(new.folder / pinning.FILE, in_force)
+        new.settings, new.summary, new.doubts = settings_of(config), tally(tracks), doubts(tracks)
+        return tracks
+
+    return rewrite(out, kinds.TRACKS, work, list(map(ScanFile.of, paths)), outside)[0]
 
 
 @dataclass(frozen=True)
@@ -175,18 +218,18 @@ class Run:
     folder: Path
     sources: list[Source]
     config: Config
-    dates: list[date] | None
+    dates: list[date | None]
     same_person: bool
     identities: list[str]
 
     @classmethod
     def read(cls, folder: Path) -> "Run":
         """Of a result of `track` or `detect`. Raises `InputError` for one of format 1, until it is run again."""
-        record = Record.read(folder)
+        record = RunRecord.read(folder)
         sources = [visit.source(folder) for visit in record.visits]
-        dates = [date.fromisoformat(visit.date) for visit in record.visits if visit.date]
+        dates = [visit.day for visit in record.visits]
         identities = [visit.identity for visit in record.visits]
-        return cls(folder, sources, record.config, dates or None, record.same_person, identities)
+        return cls(folder, sources, record.config, dates, record.same_person, identities)
 
     def _check_unchanged(self) -> None:
         for source, identity in zip(self.sources, self.identities):
@@ -196,22 +239,16 @@ class Run:
     def follow(self, edits: Sequence[Edit] = ()) -> Series:
         """The series, from the result's cache. Raises `InputError` if a scan is gone or has changed."""
         self._check_unchanged()
-        return follow(self.sources, self.config, edits=edits, memo=Memo(self.folder), same_person=self.same_person)
+        ledger = Earlier.read(self.folder, self.sources).numbers(self.identities)
+        memo = Memo(self.folder)
+        return follow(self.sources, self.config, edits=edits, ledger=ledger, memo=memo, same_person=self.same_person)
 
-    def rewrite(self, edits: Sequence[Edit]) -> None:
+    def rewrite(self, edits: Sequence[Edit], ledger: Ledger | None = None) -> None:
         """Write the result again with these corrections, and no others. Raises `InputError` as `follow` does."""
         self._check_unchanged()
         sources = [replace(source, lesions=None) for source in self.sources]  # the result hands its own tables on
         if not (self.folder / TRACKS).exists():
-            detect_into(sources[0], self.folder, self.config, edits=edits)
+            detect_into(sources[0], self.folder, self.config, edits=edits, ledger=ledger)
             return
         enclose = self.folder / ENCLOSED if (self.folder / ENCLOSED).is_dir() else None
-        track_files(
-            sources,
-            self.folder,
-            self.config,
-            dates=self.dates,
-            same_person=self.same_person,
-            enclose=enclose,
-            edits=edits,
-        )
+        track_files(sources, self.folder, self.config, enclose=enclose, edits=edits, ledger=ledger)

@@ -9,12 +9,12 @@ from typing import Any
 import cv2
 import numpy as np
 
+from skin3d_tf.annotations.files import Annotated, write_coco, write_via
 from skin3d_tf.lesions.given import BOX, CLEAN_IMAGE
 from skin3d_tf.lesions.lesion import MEASURES, Lesion
 from skin3d_tf.results import report
 from skin3d_tf.results.ranking import order_of, track_unlikeness, unlikeness
 from skin3d_tf.results.views import view_of
-from skin3d_tf.skin.annotations import Annotated, write_coco, write_via
 from skin3d_tf.skin.atlas import Atlas
 from skin3d_tf.skin.images import encode
 from skin3d_tf.skin.scans import BodyScan, Capture, Photograph
@@ -139,17 +139,19 @@ def _sighting_row(seen: Sighting, flat: bool) -> dict[str, Any]:
     return row | dict(zip("xy" if flat else "xyz", seen.point))
 
 
-def write_tracks(path: Path, tracks: Sequence[Track], visits: Sequence[Visit], dates: Sequence[date] | None) -> None:
+def write_tracks(
+    path: Path, tracks: Sequence[Track], visits: Sequence[Visit], dates: Sequence[date | None] | None
+) -> None:
     """tracks.csv: a row for each track at each visit, from its first sighting on."""
     unlike = track_unlikeness(tracks)
     ranks = np.argsort(order_of(tracks, unlike)) + 1
     rows = []
-    for index, track in enumerate(tracks):
-        shared = {"track": index + 1, "rank": ranks[index], "unlikeness": round(unlike[index], 2)}
+    for index, track in sorted(enumerate(tracks), key=lambda entry: entry[1][0].number):
+        shared = {"track": track[0].number, "rank": ranks[index], "unlikeness": round(unlike[index], 2)}
         if sited := next((seen.lesion for seen in track if seen.lesion and seen.lesion.site), None):
             shared |= {"site": sited.site, "isic_site": sited.isic_site}
         for scan, (seen, visit) in enumerate(zip(track, visits)):
             if seen.status:
-                when = {"scan": scan, "date": dates and dates[scan].isoformat()}
+                when = {"scan": scan, "date": day.isoformat() if dates and (day := dates[scan]) else None}
                 rows.append(shared | when | _sighting_row(seen, visit.source.is_photograph))
     write_table(path, TRACK_COLUMNS, rows)

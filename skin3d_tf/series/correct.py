@@ -7,12 +7,12 @@ import numpy as np
 
 from skin3d_tf.body.places import locate, template_geodesics
 from skin3d_tf.lesions.lesion import Lesion
+from skin3d_tf.series.corrections import Edit, Mark
+from skin3d_tf.series.pins import Pin
 from skin3d_tf.series.record import Series
+from skin3d_tf.tracking.appearance.presence import SEARCHED_SPREADS
 from skin3d_tf.tracking.assignment import DUMMY
-from skin3d_tf.tracking.corrections import Edit, Mark
-from skin3d_tf.tracking.pins import Pin
-from skin3d_tf.tracking.presence import SEARCHED_SPREADS
-from skin3d_tf.tracking.warp import OWN_MM
+from skin3d_tf.tracking.register.warp import OWN_MM
 from tf_meshcnn.app.errors import InputError
 
 FARTHEST_JOIN_MM = 120.0  # twice the error that the fit of a real body exceeds at one place in a hundred
@@ -139,9 +139,11 @@ def _apply(series: Series, edit: Edit) -> None:
 
 def correct(series: Series, edits: Sequence[Edit]) -> None:
     """Apply edits in order. One whose scan is not in the series has no effect, and is kept for when it is."""
+    series.number_tracks()  # so that a removed lesion's number is taken
     for edit in edits:
         _apply(series, edit)
     series.history.drop_empty()
+    series.number_tracks()
     series.edits += edits
 
 

@@ -10,9 +10,9 @@ import numpy as np
 from skin3d_tf.lesions.lesion import Crop
 from skin3d_tf.series.record import Series
 from skin3d_tf.skin.images import encode
+from skin3d_tf.tracking.appearance.change import Change, Viewing, compare_patches, outline_of, unlit
+from skin3d_tf.tracking.appearance.shading import Unlit
 from skin3d_tf.tracking.assignment import DUMMY
-from skin3d_tf.tracking.change import Change, Viewing, compare_patches, outline_of, unlit
-from skin3d_tf.tracking.shading import Unlit
 
 SIDE_PX = 65
 # widths come in steps, so that a further visit seldom needs new pictures

@@ -13,16 +13,17 @@ from skin3d_tf.lesions.find import numbered
 from skin3d_tf.lesions.lesion import Lesion
 from skin3d_tf.lesions.memo import Memo
 from skin3d_tf.lesions.second_look import lesions_in_photograph, lesions_on_scan
+from skin3d_tf.series.corrections import Edit
+from skin3d_tf.series.history import History
+from skin3d_tf.series.numbers import Ledger
 from skin3d_tf.skin.scans import Capture, Photograph
 from skin3d_tf.skin.skins import Skin
+from skin3d_tf.tracking.appearance.likeness import darkness_of
 from skin3d_tf.tracking.assignment import DUMMY
-from skin3d_tf.tracking.corrections import Edit
-from skin3d_tf.tracking.history import History
-from skin3d_tf.tracking.likeness import darkness_of
 from skin3d_tf.tracking.link import FIRM_MM
-from skin3d_tf.tracking.pattern import Pattern, pattern_of
+from skin3d_tf.tracking.register.pattern import Pattern, pattern_of
+from skin3d_tf.tracking.register.warp import OWN_MM, Sites, Warp, completed, scales_of
 from skin3d_tf.tracking.stages import THERE, Fates, Link, Method, Pair, Side
-from skin3d_tf.tracking.warp import OWN_MM, Sites, Warp, completed, scales_of
 from skin3d_tf.visit import Source, Visit
 from tf_meshcnn.app.identity import digest_of
 from tf_meshcnn.mesh.core import Mesh, tangent_axes
@@ -32,7 +33,7 @@ SCANS_IN_MEMORY = 6
 
 @dataclass
 class Series:
-    """Visits with their tracks. Each list has an entry for each visit, but for `related` and `edits`.
+    """Visits with their tracks. Each list has an entry for each visit, but for `related`, `edits` and `ledger`.
 
     Attributes:
         method: The stages that it is made with.
@@ -44,6 +45,7 @@ class Series:
         history: The tracks.
         related: How much larger the later visit is, for each pair (earlier, later) that shares skin.
         edits: The corrections that belong to it.
+        ledger: The numbers that its lesions have, or have had.
     """
 
     method: Method
@@ -55,6 +57,7 @@ class Series:
     history: History = field(default_factory=History)
     related: dict[tuple[int, int], float] = field(default_factory=dict)
     edits: list[Edit] = field(default_factory=list)
+    ledger: Ledger = field(default_factory=Ledger)
     _fit_keys: list[object] = field(default_factory=list)
     _patterns: MutableMapping[Visit, Pattern] = field(default_factory=WeakKeyDictionary)
 
@@ -74,6 +77,19 @@ class Series:
         members = self.history.visits[index].members
         kept = np.sort(members[members != DUMMY])
         return replace(visit, lesions=[visit.lesions[k] for k in kept], normals=visit.normals[kept])
+
+    def number_tracks(self) -> list[int]:
+        """Each track's number. Those that have none yet are entered in the ledger."""
+        numbers, self.ledger = self.ledger.numbered(self.visits, self.identities, self.history.members)
+        return numbers
+
+    def number_lesions(self) -> None:
+        """In a series of one, a lesion's id is its track's number, unless a person's table names it."""
+        (visit,) = self.visits
+        ids = dict(zip(self.history.members[0].tolist(), map(str, self.number_tracks())))
+        if not visit.source.lesions:
+            lesions = [replace(lesion, id=ids.get(index, "")) for index, lesion in enumerate(visit.lesions)]
+            self.visits[0] = replace(visit, lesions=lesions)
 
     def add(self, visit: Visit) -> None:
         """Append a visit, whose lesions each begin a track."""

@@ -11,10 +11,10 @@ from skin3d_tf.synthesis.crops import Crop, Tile, outline_crop, outline_tile
 from skin3d_tf.synthesis.stamps import Photographs, read_photographs
 from tf_meshcnn.app.errors import InputError
 from tf_meshcnn.app.identity import digest_of
-from tf_meshcnn.app.output import find_files
+from tf_meshcnn.app.inputs import find_files
 from tf_meshcnn.app.progress import progress
 from tf_meshcnn.app.tables import read_table
-from tf_meshcnn.learning import shards
+from tf_meshcnn.learning.splits import SPLIT_NAMES, split_patients
 
 # Each table of crops, with its columns for the name, the patient and malignancy. The second is SLICE-3D's own.
 CROP_TABLES = {
@@ -58,9 +58,9 @@ def _listed(table_path: Path, columns: Sequence[str], split: str) -> Iterator[Li
     name, patient, malignant = columns
     table = read_table(table_path, [name])
     paths = {path.stem: path for path in table_path.parent.rglob("*") if path.suffix.lower() in images.SUFFIXES}
-    given = [shards.SPLIT_NAMES.get(row.get("split", "").lower()) for row in table.rows]
+    given = [SPLIT_NAMES.get(row.get("split", "").lower()) for row in table.rows]
     patients = [f"{own or ''}/{row.get(patient) or row[name]}" for row, own in zip(table.rows, given)]
-    splits = shards.split_patients(zip(patients, given))
+    splits = split_patients(zip(patients, given))
     for index, row in enumerate(table.rows):
         if row[name] not in paths:
             raise table.error(index, f"no image is named {row[name]}; add it, or delete the row")

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial import cKDTree
 
+from skin3d_tf.annotations.files import Annotated, write_via
 from skin3d_tf.body.model import Pose, body_model
 from skin3d_tf.body.poses import random_pose
-from skin3d_tf.skin.annotations import Annotated, write_via
 from skin3d_tf.skin.atlas import Atlas, Sheet, sample
 from skin3d_tf.skin.images import encode
 from skin3d_tf.skin.unwrap import bake, unwrap

@@ -8,13 +8,14 @@ from scipy.spatial import cKDTree
 from skin3d_tf.body.model import AREA_M2
 from skin3d_tf.body.places import Places, concatenate, locate
 from skin3d_tf.tracking.assignment import DUMMY
-from skin3d_tf.tracking.constellations import find_seeds
-from skin3d_tf.tracking.drift import looseness
-from skin3d_tf.tracking.growth import agreeing, grow, with_islands
-from skin3d_tf.tracking.matching import TURNOVER, USUAL_SPREAD_M, Likeness, Match, match
+from skin3d_tf.tracking.register.constellations import find_seeds
+from skin3d_tf.tracking.register.drift import looseness
+from skin3d_tf.tracking.register.growth import agreeing, grow, with_islands
+from skin3d_tf.tracking.register.matching import TURNOVER, USUAL_SPREAD_M, Likeness, Match, match
+from skin3d_tf.tracking.register.warp import Guess, Sites, Warp
 from skin3d_tf.tracking.stages import Side
-from skin3d_tf.tracking.warp import Guess, Sites, Warp
 from tf_meshcnn.mesh.core import Mesh, unit
+from tf_meshcnn.mesh.rigid import nearest_orthogonal
 
 SEEDS_WITHIN_MM = 40.0
 PATTERNED = 100  # anchors. A body with fewer has no pattern in which to find more
@@ -43,9 +44,9 @@ def _frames(template: Mesh, places: Places) -> np.ndarray:
 def across(first: Side, second: Side, places: Places, spread_mm: np.ndarray | float = 1000 * USUAL_SPREAD_M) -> Guess:
     """Places of the template on the second body. The maps only turn and enlarge, since a fit's own stretch is noise."""
     own, other = _templates(first, second)
-    left, _, right = np.linalg.svd(np.linalg.pinv(_frames(own, places)) @ _frames(other, places))
+    turns = nearest_orthogonal(np.linalg.pinv(_frames(own, places)) @ _frames(other, places))
     normals = unit(places.of(other.vertex_normals))
-    maps = left @ right * size_ratio(first, second)
+    maps = turns * size_ratio(first, second)
     return Guess(places.of(other.vertices), normals, maps, np.full(len(places), spread_mm))
 
 

@@ -6,14 +6,14 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from skin3d_tf.tracking import bodies
+from skin3d_tf.tracking.appearance.likeness import likeness
+from skin3d_tf.tracking.appearance.presence import SEARCHED_SPREADS, SIDE_PX, UNDECIDED, Sought, look_for
+from skin3d_tf.tracking.appearance.shading import Optics, OpticsField
 from skin3d_tf.tracking.assignment import DUMMY
-from skin3d_tf.tracking.growth import darker_by, grow, register
-from skin3d_tf.tracking.likeness import likeness
 from skin3d_tf.tracking.pairing import errors_mm, pair_lesions
-from skin3d_tf.tracking.presence import SEARCHED_SPREADS, SIDE_PX, UNDECIDED, Sought, look_for
-from skin3d_tf.tracking.shading import Optics, OpticsField
+from skin3d_tf.tracking.register.growth import darker_by, grow, register
+from skin3d_tf.tracking.register.warp import OWN_MM, Guess, Warp, scales_of
 from skin3d_tf.tracking.stages import ABSENT, THERE, UNSEEN, Fates, Link, Pair, Side
-from skin3d_tf.tracking.warp import OWN_MM, Guess, Warp, scales_of
 from tf_meshcnn.mesh.core import tangent_axes
 
 FIRM_MM = 3.0  # the spread below which anchors place a lesion better than the templates do

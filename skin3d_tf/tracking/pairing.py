@@ -3,11 +3,11 @@
 import numpy as np
 from scipy.spatial import cKDTree
 
+from skin3d_tf.tracking.appearance.presence import CENTRE_ERROR, UNCHANGED_ODDS
 from skin3d_tf.tracking.assignment import CAUTION, DUMMY, assign, marginals
-from skin3d_tf.tracking.pattern import alike, density_of_miss
-from skin3d_tf.tracking.presence import CENTRE_ERROR, UNCHANGED_ODDS
+from skin3d_tf.tracking.register.pattern import alike, density_of_miss
+from skin3d_tf.tracking.register.warp import Guess
 from skin3d_tf.tracking.stages import Side
-from skin3d_tf.tracking.warp import Guess
 
 CANDIDATES = 6
 CHANGED_SHARE = 0.15  # how likely a lesion of quite another shade is, against one of the same

@@ -11,8 +11,8 @@ from skin3d_tf.body.places import Places, locate
 from skin3d_tf.lesions.lesion import Lesion
 from skin3d_tf.skin.atlas import Atlas
 from skin3d_tf.skin.skins import Skin
-from skin3d_tf.tracking.pattern import Pattern
-from skin3d_tf.tracking.warp import Guess, Sites, Warp
+from skin3d_tf.tracking.register.pattern import Pattern
+from skin3d_tf.tracking.register.warp import Guess, Sites, Warp
 from tf_meshcnn.mesh.core import Mesh
 
 UNSEEN, ABSENT, THERE = range(3)  # what the other visit's skin says of a lesion that has no partner

@@ -8,9 +8,9 @@ from absl.testing import flagsaver
 from PIL import Image
 
 from experiments import annotator_agreement, lesion_detection, lesion_tracking, skin3d_data, teeth_networks
+from skin3d_tf.annotations.files import BODYTEX_STEM
 from skin3d_tf.detection import dataset
 from skin3d_tf.paper import correspond
-from skin3d_tf.skin.annotations import BODYTEX_STEM
 from skin3d_tf.synthesis.visits import write_visits
 from tests.samples import rows
 from tf_meshcnn.mesh.files import write_scan

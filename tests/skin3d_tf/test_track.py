@@ -55,7 +55,7 @@ def write_visit(folder, index):
     else:
         rows.append({"id": "swallowed", "at": points["swallowing"] + [0, 0.005, 0], "diameter_mm": 2.0})
     turn = Rotation.from_euler("yx", [index * 2, index % 2 * np.pi / 2])
-    write_scan(folder / f"v{index}.ply", Scan(body.moved(scale * turn.apply(body.vertices))))
+    write_scan(folder / f"v{index}.ply", Scan(body.moved(scale * turn.apply(body.vertices.copy()))))
     rows = [row | dict(zip("xyz", scale * turn.apply(row["at"]))) for row in rows]
     write_table(folder / f"v{index}.csv", ("id", "x", "y", "z", "diameter_mm"), rows)
 

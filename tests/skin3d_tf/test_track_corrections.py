@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from skin3d_tf import cli
 from skin3d_tf.results.track import Run
 from skin3d_tf.series.correct import correct
+from skin3d_tf.series.corrections import KINDS, Corrections, Edit, Mark
 from skin3d_tf.tracking.assignment import DUMMY
-from skin3d_tf.tracking.corrections import KINDS, Corrections, Edit, Mark
 from skin3d_tf.tracks import list_tracks
 from tests import freckles, samples
 from tests.freckles import MOLES, boxes, photograph, pixels, skin, view
@@ -165,5 +165,24 @@ def test_any_edits_leave_each_lesion_in_one_track_and_the_last_join_holds(track)
 
 def test_corrections_of_a_newer_format_are_refused(tmp_path):
     (tmp_path / "corrections.json").write_text(json.dumps({"format": 3}))
-    with pytest.raises(InputError, match="newer version"):
+    with pytest.raises(InputError, match="newer than this release"):
         Corrections.read(tmp_path)
+
+
+def test_a_number_is_for_life(track):
+    def numbers():
+        return {place: row["track"] for place, row in places.items()}
+
+    places = track("ab")
+    first = numbers()
+    run = Run.read(Path("out"))
+    a, b = run.identities
+    run.rewrite([Edit("remove", mark(a, "a", FIRST)), Edit("add", mark(b, "b", FAINT))])
+    places = track("abc")
+    added = places["b", FAINT]["track"]
+    assert added not in first.values() and first["a", FIRST] not in numbers().values()
+    assert all(number == first[place] for place, number in numbers().items() if place in first)
+    Run.read(Path("out")).rewrite([Edit("part", mark(b, "b", SECOND))])
+    places = track("abc")
+    assert places["a", FIRST]["track"] == first["a", FIRST] and places["a", SECOND]["track"] == first["a", SECOND]
+    assert places["b", SECOND]["track"] not in {added, *first.values()}

@@ -3,6 +3,7 @@ import os
 import socket
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,8 +17,10 @@ from tf_meshcnn.app import stored
 from tf_meshcnn.app.errors import InputError
 from tf_meshcnn.app.identity import model_identity
 from tf_meshcnn.app.runtime import tf, tf_keras
+from tf_meshcnn.dies import evaluation
 from tf_meshcnn.export import export
-from tf_meshcnn.learning import loop, pipeline, shards
+from tf_meshcnn.learning import held_out, loop
+from tf_meshcnn.learning.splits import split_patients
 from tf_meshcnn.mesh.files import write_scan
 from tf_meshcnn.mesh.rigid import Frame
 from tf_meshcnn.mesh.scan import Scan
@@ -27,10 +30,11 @@ from tf_meshcnn.nets.orientation import load_orientation
 from tf_meshcnn.nets.table1 import TABLE_1
 from tf_meshcnn.predictor import FAR_RINGS, Predictor
 from tf_meshcnn.shipped import TEETH_KIND, TEETH_MODEL
-from tf_meshcnn.teeth import fdi, held_out, variation
-from tf_meshcnn.teeth.band import band
-from tf_meshcnn.teeth.labelled import read_labelled
-from tf_meshcnn.teeth.prepare import coarse_mesh
+from tf_meshcnn.teeth import fdi
+from tf_meshcnn.teeth.data import pipeline, variation
+from tf_meshcnn.teeth.data.labelled import patient_under, read_labelled
+from tf_meshcnn.teeth.finding.band import band
+from tf_meshcnn.teeth.finding.prepare import coarse_mesh
 
 
 @pytest.fixture(scope="module")
@@ -70,9 +74,9 @@ def test_teeth3ds_and_counted_labels_are_read(arch, tmp_path):
 
 
 def test_patients_are_split_whole_and_given_splits_are_kept():
-    splits = shards.split_patients((f"p{k // 2}", None) for k in range(60))
+    splits = split_patients((f"p{k // 2}", None) for k in range(60))
     assert sorted(splits.values()) == ["test"] * 3 + ["train"] * 24 + ["val"] * 3
-    assert shards.split_patients([("a", "test"), ("b", "val"), ("c", "train")]) == {
+    assert split_patients([("a", "test"), ("b", "val"), ("c", "train")]) == {
         "a": "test",
         "b": "val",
         "c": "train",
@@ -146,21 +150,31 @@ def test_fine_tuning_learns_from_the_shipped_model_and_a_run_keeps_to_its_recipe
         training.train(tmp_path / "rebuilt", model, steps=30, init=TEETH_MODEL, batch_size=2)
 
 
-def test_evaluation_leaves_out_what_the_model_was_trained_on(relabelled, tmp_path):
+def test_evaluation_leaves_out_what_the_model_was_trained_on(relabelled):
     paths = sorted(relabelled.glob("*.ply"))
-    (validated,) = (path for path, split in held_out.split_scans(relabelled, paths).items() if split == "val")
+    patient = partial(patient_under, relabelled)
+    (validated,) = (path for path, split in held_out.split_scans(relabelled, paths, patient).items() if split == "val")
     (trained,) = set(paths) - {validated}
     seen = json.loads((relabelled / "data" / "manifest.json").read_text())[held_out.SEEN]
     for listed in ({held_out.SEEN: seen}, {}):  # format 1 has no list
-        stored.write_manifest(tmp_path, TEETH_KIND, listed)
-        assert held_out.unseen_scans(relabelled, paths, tmp_path) == [validated]
+        assert held_out.unseen_scans(relabelled, paths, listed, patient) == [validated]
         with pytest.raises(InputError, match="trained on all"):
-            held_out.unseen_scans(relabelled, [trained], tmp_path)
+            held_out.unseen_scans(relabelled, [trained], listed, patient)
 
 
 def test_the_shipped_model_is_not_scored_on_its_training_scans(data):
     with pytest.raises(InputError, match="trained on all"):
         jobs.evaluate(data / "dental" / "train")
+    with pytest.raises(InputError, match="trained on all"):
+        evaluation.evaluate(data / "dies" / "train")
+
+
+def test_a_refused_arch_counts_against_the_model_and_an_unreadable_one_is_named(arch, tmp_path):
+    write_scan(tmp_path / "good_lower.ply", Scan(arch[0], face_labels=arch[1]))
+    write_scan(tmp_path / "too_large_lower.ply", Scan(arch[0].moved(arch[0].vertices * 100), face_labels=arch[1]))
+    (tmp_path / "empty.ply").touch()
+    figures, (failure,) = jobs.evaluate(tmp_path)
+    assert (figures["scans"], figures["refused"], figures["fdi"]) == (2, 0.5, 0.5) and "empty.ply" in str(failure)
 
 
 def test_splits_do_not_depend_on_how_the_folder_is_spelled(arch, tmp_path, monkeypatch):
@@ -169,7 +183,10 @@ def test_splits_do_not_depend_on_how_the_folder_is_spelled(arch, tmp_path, monke
         write_scan(tmp_path / "scans" / name, Scan(arch[0], face_labels=arch[1]))
     monkeypatch.chdir(tmp_path / "scans" / "y")
     spellings = [tmp_path / "scans", Path(".."), Path("../y/.."), Path("../../scans")]
-    splits = [list(held_out.split_scans(folder, sorted(folder.rglob("*.ply"))).values()) for folder in spellings]
+    splits = [
+        list(held_out.split_scans(folder, sorted(folder.rglob("*.ply")), partial(patient_under, folder)).values())
+        for folder in spellings
+    ]
     assert sorted(splits[0]) == ["train", "train", "val"] and splits == splits[:1] * 4
 
 

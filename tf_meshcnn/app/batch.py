@@ -4,21 +4,25 @@ import os
 import pickle
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from itertools import islice
 from pathlib import Path
 
 import psutil
 
-from tf_meshcnn.app import index
 from tf_meshcnn.app.command import exit_on_signals, hide_warnings
+from tf_meshcnn.app.cores import cores, threads
 from tf_meshcnn.app.errors import InputError, about, describe
 from tf_meshcnn.app.heap import reuse_freed_memory
-from tf_meshcnn.app.identity import digest
-from tf_meshcnn.app.output import Receipt, find_files, is_result, result_names
+from tf_meshcnn.app.inputs import find_files
 from tf_meshcnn.app.progress import progress
+from tf_meshcnn.app.store import names
+from tf_meshcnn.app.store.derived import Makers, refresh
+from tf_meshcnn.app.store.index import has_index, write_index
+from tf_meshcnn.app.store.places import results_in
+from tf_meshcnn.app.store.record import is_result
 
 # What one job may need: about the benchmark's largest peak, and room for a mesh in several forms.
 JOB_BYTES = 2 << 30
@@ -53,42 +57,6 @@ def gather(
         except InputError as error:
             failures.append(Outcome(path, error=error))
     return list(files.values()), failures
-
-
-def results_in(out: Path) -> list[Path]:
-    return sorted(folder for folder in out.glob("*") if is_result(folder))
-
-
-def folders_for(files: Sequence[Path], out: Path) -> list[Path]:
-    """Each file's result folder.
-
-    A folder's name depends on the namesakes in its batch. So that corrections are found in any company, a scan goes
-    back to the folder that it had under another such name.
-    """
-    folders = [out / name for name in result_names(files, index.NAMES)]
-    earlier = results_in(out)
-    for place, path in enumerate(files):
-        namesakes = [folder for folder in earlier if f"_{path.stem}_" in f"_{folder.name}_" and folder not in folders]
-        if namesakes and path.is_file():
-            with suppress(InputError, OSError):  # the job meets the same fault, and reports it
-                identity = [digest(path)]
-                own = (folder for folder in (folders[place], *namesakes) if Receipt.read(folder).scans == identity)
-                folders[place] = next(own, folders[place])
-    return folders
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-@contextmanager
-def threads(count: int) -> Iterator[ThreadPoolExecutor]:
-    """A pool whose waiting jobs are dropped at the end of the block, so that an error is reported at once."""
-    pool = ThreadPoolExecutor(count)
-    try:
-        yield pool
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def _workers(files: Sequence[Path]) -> int:
@@ -150,7 +118,11 @@ def _shared_out(attempt: Attempt, workers: int, jobs: int) -> Iterator[Attempt]:
         yield here_or_elsewhere
 
 
-def _attempt_all(job: Job, files: Sequence[Path], folders: Sequence[Path]) -> list[Outcome]:
+def attempt_all(job: Job, files: Sequence[Path], folders: Sequence[Path]) -> list[Outcome]:
+    """`job(file, folder)` writes one result and returns a line about it. `store.places` gives the folders.
+
+    Jobs share the cores that memory allows. In a batch of more than two, they may run in other processes.
+    """
     attempt = partial(_attempt, job)
     if (workers := _workers(files)) == 1:
         return list(progress(map(attempt, files, folders), "scans", total=len(files)))
@@ -158,30 +130,27 @@ def _attempt_all(job: Job, files: Sequence[Path], folders: Sequence[Path]) -> li
         return list(progress(pool.map(shared, files, folders), "scans", total=len(files)))
 
 
-def refresh_index(out: Path, outcomes: Sequence[Outcome] = ()) -> list[Outcome]:
-    """List the results in `out`, once there are several things to list. Returns the failure, if that fails."""
-    results = results_in(out)
-    failures = [(outcome.path.name, outcome.error.cause) for outcome in outcomes if outcome.error]
-    try:
-        if results and (len(results) + len(failures) > 1 or (out / index.PAGE).exists()):
-            index.write_index(out, results, failures)
-    except InputError as error:
-        return [Outcome(out / index.PAGE, error=error)]
-    return []
+def conclude(out: Path, outcomes: Sequence[Outcome], makers: Makers | None = None) -> list[Outcome]:
+    """Make again what depends on a batch's results, and its index once there are several things to list.
 
-
-def run_batch(files: Sequence[Path], out: Path, job: Job) -> list[Outcome]:
-    """`job(file, folder)` writes one result and returns a line about it.
-
-    Jobs share the cores that memory allows. In a batch of more than two, they may run in other processes.
+    Returns:
+        The outcomes, and a failure for each thing that could not be brought up to date.
     """
-    outcomes = _attempt_all(job, files, folders_for(files, out))
-    return outcomes + refresh_index(out, outcomes) if any(outcome.folder for outcome in outcomes) else outcomes
+    failures = refresh([outcome.folder for outcome in outcomes if outcome.folder], makers or {}, skip_index=out)
+    attempts = {outcome.path: outcome.error.cause if outcome.error else None for outcome in outcomes}
+    results = len(list(islice(results_in(out), 2)))
+    several = results and results + sum(map(bool, attempts.values())) > 1 and not is_result(out)
+    try:
+        if several or has_index(out):
+            write_index(out, attempts)
+    except InputError as error:
+        failures.append(error)
+    return [*outcomes, *(Outcome(Path(error.path or out), error=error) for error in failures)]
 
 
 def say(outcomes: Sequence[Outcome]) -> list[InputError]:
     """Print the results, and return the errors."""
     for outcome in outcomes:
         if outcome.folder:
-            print(f"{outcome.path}: {outcome.summary} -> {outcome.folder / 'report.html'}")
+            print(f"{outcome.path}: {outcome.summary} -> {outcome.folder / names.REPORT}")
     return [outcome.error for outcome in outcomes if outcome.error]

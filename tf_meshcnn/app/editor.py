@@ -4,13 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from itertools import accumulate
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import ClassVar, Generic, TypeVar
 
 import numpy as np
 
 from tf_meshcnn.app.errors import InputError
 from tf_meshcnn.app.identity import digest_of
 from tf_meshcnn.app.pages import Json, Page
+from tf_meshcnn.app.store.derived import Makers
 
 Draft = TypeVar("Draft")
 KEPT_DRAFTS = 12  # undoing further than this replays the edits from the start
@@ -23,7 +24,10 @@ class Editor(ABC, Generic[Draft]):
     Attributes:
         folder: The result's.
         saved: The edits that lead from the first draft to what the folder holds.
+        makers: For the kinds of result that are made from this one, and so again after each Save.
     """
+
+    makers: ClassVar[Makers] = {}
 
     def __init__(self, folder: Path, first: Draft, saved: Sequence[Json] = ()) -> None:
         self.folder = folder
@@ -45,7 +49,7 @@ class Editor(ABC, Generic[Draft]):
 
     @abstractmethod
     def write(self, draft: Draft) -> None:
-        """Replace every file of the result."""
+        """Replace every file of the result. The caller holds its lock."""
 
     def after(self, edits: Sequence[Json]) -> Draft:
         """The draft that some edits give, going on from the longest start of them that was made lately."""

@@ -34,7 +34,7 @@ def parsing(path: Path | str | None, kind: str) -> Iterator[None]:
         try:
             yield
         except Exception as error:
-            if isinstance(error, InputError) or getattr(error, "errno", None):
+            if isinstance(error, InputError | MemoryError) or getattr(error, "errno", None):
                 raise
             detail = str(error)[:160] or type(error).__name__
             raise InputError(f"not a readable {kind} ({detail}); copy or export it again") from error

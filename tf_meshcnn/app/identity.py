@@ -1,4 +1,4 @@
-"""What makes two things the same. Receipts, caches, recipes and corrections all ask here.
+"""What makes two things the same. Records, caches, recipes and corrections all ask here.
 
 A scan is its content, a model is its weights, and a dataset is its records. Names and places do not count.
 """
@@ -6,6 +6,8 @@ A scan is its content, a model is its weights, and a dataset is its records. Nam
 import hashlib
 import json
 from pathlib import Path
+
+from tf_meshcnn import __version__
 
 BLOCK_BYTES = 1 << 20
 
@@ -31,3 +33,8 @@ def model_identity(folder: Path) -> str:
 def dataset_identity(folder: Path) -> str:
     """A shard's name is part of it, because that holds its split."""
     return digest_of({path.name: digest(path) for path in folder.glob("*.tfrecord")})
+
+
+def recipe_of(*values: object) -> str:
+    """The digest of all that decides a result's files: this release, and `values` such as a model's identity."""
+    return digest_of(__version__, *values)

@@ -7,7 +7,6 @@ needs nothing here, and a tab that has fallen behind another is refused.
 import logging
 import secrets
 import socket
-import tempfile
 import threading
 import webbrowser
 from collections.abc import Callable, Iterator
@@ -15,17 +14,17 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 import flask
-from filelock import FileLock
 from werkzeug.exceptions import Conflict, Forbidden, HTTPException
 from werkzeug.serving import BaseWSGIServer, make_server
 
-from tf_meshcnn.app import index
-from tf_meshcnn.app.batch import refresh_index, results_in
 from tf_meshcnn.app.editor import Editor
 from tf_meshcnn.app.errors import InputError, about, describe
-from tf_meshcnn.app.identity import digest, digest_of
-from tf_meshcnn.app.output import RECEIPT, check_revisable, is_result, recover
 from tf_meshcnn.app.pages import Json
+from tf_meshcnn.app.store.derived import refresh
+from tf_meshcnn.app.store.locks import held
+from tf_meshcnn.app.store.places import results_in
+from tf_meshcnn.app.store.record import Record, is_result, revision_of
+from tf_meshcnn.app.store.writing import set_aside_notice
 
 LOOPBACK = "127.0.0.1"
 MOST_REQUEST_BYTES = 16 << 20  # some 30,000 edits
@@ -45,12 +44,11 @@ def the_result(folder: Path) -> Path:
     """The result that a person means by a folder: itself, the one result in it, or the one that it is a part of."""
     if not folder.is_dir():
         raise InputError("no such folder; give the folder that holds a result's report.html", folder)
-    recover(folder)
     if is_result(folder):
         return folder
     if is_result(folder.resolve().parent):
         return folder.resolve().parent
-    results = results_in(folder)
+    results = list(results_in(folder))
     if len(results) > 1:
         raise InputError(f"it holds {len(results)} results; name one, such as {results[0]}", folder)
     if not results:
@@ -65,15 +63,13 @@ class Review:
         self._folder = folder
         self._opener = opener
         self._threads = threading.Lock()
-        self._servers = FileLock(Path(tempfile.gettempdir()) / f"review-{digest_of(str(folder.resolve()))[:16]}.lock")
         self._open()
 
     def _stored_revision(self) -> str:
-        return digest(self._folder / RECEIPT)
+        return revision_of(self._folder)
 
     def _open(self) -> None:
-        with about(self._folder), self._servers:
-            check_revisable(self._folder)
+        with about(self._folder), held(self._folder):
             revision = self._stored_revision()
             self._editor = self._opener(self._folder)
             self._revision = revision
@@ -98,16 +94,20 @@ class Review:
             return self._editor.state(self._editor.after(edits))
 
     def save(self, revision: str, edits: list[Json]) -> Json:
-        """Rewrite the result with some edits, and return its new revision."""
-        with self._threads, self._servers:
-            self._check_current(revision)
-            check_revisable(self._folder)
-            self._editor.write(self._editor.after(edits))
-            self._editor.saved = edits
-            self._revision = self._stored_revision()
-            if ((batch := self._folder.resolve().parent) / index.PAGE).exists():
-                refresh_index(batch)
-            return {"revision": self._revision}
+        """Rewrite the result with some edits, and all that was made from it.
+
+        Returns:
+            Its new `revision`, and `notices` for the person: files that were set aside, and what is left out of date.
+        """
+        with self._threads:
+            with held(self._folder):
+                self._check_current(revision)
+                self._editor.write(self._editor.after(edits))
+                self._editor.saved = edits
+                record = Record.read(self._folder) or Record(None)
+                self._revision = record.revision
+            notices = [set_aside_notice(self._folder, record), *map(str, refresh([self._folder], self._editor.makers))]
+            return {"revision": self._revision, "notices": list(filter(None, notices))}
 
     def close(self) -> None:
         """Wait for a save that is under way, and refuse any later one."""

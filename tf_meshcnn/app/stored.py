@@ -36,6 +36,12 @@ def replace_file(path: Path, content: bytes) -> None:
         partial.unlink(missing_ok=True)
 
 
+def check_format(found: int, newest: int, path: Path | None = None) -> None:
+    """Raise `InputError` if a later release wrote something."""
+    if found > newest:
+        raise InputError(f"its format {found} is newer than this release reads; upgrade", path)
+
+
 def write_manifest(folder: Path, kind: str, content: dict[str, Any]) -> None:
     replace_file(folder / MANIFEST, json.dumps({"kind": kind, "format": FORMAT} | content, indent=1).encode())
 
@@ -56,8 +62,7 @@ def read_manifest(folder: Path, kind: str) -> dict[str, Any]:
         manifest = json.loads((folder / MANIFEST).read_bytes())
         if manifest["kind"] != kind:
             raise InputError(f"this is a {manifest['kind']}, and a {kind} is needed", folder)
-        if manifest["format"] > FORMAT:
-            raise InputError(f"its format {manifest['format']} is newer than this release reads; upgrade", folder)
+        check_format(manifest["format"], FORMAT, folder)
     return manifest
 
 

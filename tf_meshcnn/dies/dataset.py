@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from tf_meshcnn.dies.examples import COPIES, examples_of
-from tf_meshcnn.dies.labelled import patient_of, read_labelled
+from tf_meshcnn.dies.labelled import checked_patient, read_labelled
 from tf_meshcnn.dies.pipeline import SCHEMA
 from tf_meshcnn.dies.shipped import DIES_KIND
 from tf_meshcnn.learning import building
-from tf_meshcnn.teeth.labelled import find_labelled
+from tf_meshcnn.learning.labelled import find_labelled
 
 
 def build_dataset(folder: Path, out: Path, *, copies: int = COPIES, seed: int = 0) -> dict[str, Any]:
@@ -32,10 +32,6 @@ def build_dataset(folder: Path, out: Path, *, copies: int = COPIES, seed: int = 
 
     def records_of(path: Path, split: str) -> building.Records:
         return [(split, each) for each in examples_of(read_labelled(path), copies if split == "train" else 0, rng)]
-
-    def checked_patient(path: Path) -> str:
-        read_labelled(path)  # a file that cannot be used must not take a place in the validation split
-        return patient_of(path)
 
     folder = Path(folder)
     paths = find_labelled(folder)

@@ -8,12 +8,12 @@ import numpy as np
 
 from tf_meshcnn.app.editor import Editor, points_of
 from tf_meshcnn.app.errors import InputError
-from tf_meshcnn.app.output import revised_folder
 from tf_meshcnn.app.pages import Json, Page
+from tf_meshcnn.app.store.writing import revising
 from tf_meshcnn.dies import report
 from tf_meshcnn.dies.model import FinishLineModel
 from tf_meshcnn.dies.redraw import redraw
-from tf_meshcnn.dies.result import FinishLine
+from tf_meshcnn.dies.result import SURE, FinishLine
 from tf_meshcnn.dies.stored_line import DIE, StoredLine
 from tf_meshcnn.dies.writers import facts, write_result
 from tf_meshcnn.mesh.files import read_scan
@@ -47,5 +47,6 @@ class FinishLineEditor(Editor[FinishLine]):
         return report.page(draft, self._name, facts(draft))
 
     def write(self, draft: FinishLine) -> None:
-        with revised_folder(self.folder, report.summary(draft)) as folder:
-            write_result(draft, folder, self._name, self._space)
+        with revising(self.folder) as new:
+            write_result(draft, new.folder, self._name, self._space)
+            new.summary, new.doubts = report.summary(draft), int(draft.confidence < SURE)

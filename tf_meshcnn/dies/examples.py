@@ -3,13 +3,15 @@
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from tf_meshcnn.dies import loops, prepare
+from tf_meshcnn.dies import prepare
 from tf_meshcnn.dies.insertion import insertion_axis
 from tf_meshcnn.dies.labelled import LabelledDie
 from tf_meshcnn.dies.regions import FAR_MM, clipped, heights_above
 from tf_meshcnn.dies.sections import SAMPLE_MM, STATION_MM, Slicer
+from tf_meshcnn.mesh import curves
 from tf_meshcnn.mesh.core import Mesh, components, sum_by, unit
 from tf_meshcnn.mesh.simplify import simplify
+from tf_meshcnn.mesh.smoothing import relaxed
 from tf_meshcnn.mesh.surface import Surface
 
 Example = dict[str, np.ndarray]
@@ -88,16 +90,7 @@ def _rescanned(mesh: Mesh, faceted: bool, rng: np.random.Generator) -> Mesh:
     if not faceted and chance > 0.4:
         return mesh
     divided = prepare.coarse_mesh(mesh, 2 * prepare.COARSE_VERTICES).subdivided()
-    return _relaxed(divided, np.ones(len(divided.vertices)), int(rng.integers(*ROUNDING_ROUNDS)))
-
-
-def _relaxed(mesh: Mesh, rates: np.ndarray, rounds: int) -> Mesh:
-    """In each round, each vertex moves by its share `rates` of the way to the mean of its neighbours."""
-    neighbours = np.maximum(mesh.adjacency.sum(1), 1)[:, None]
-    vertices = mesh.vertices
-    for _ in range(rounds):
-        vertices = vertices + rates[:, None] * (mesh.adjacency @ vertices / neighbours - vertices)
-    return mesh.moved(vertices)
+    return relaxed(divided, [1.0] * rng.integers(*ROUNDING_ROUNDS))
 
 
 def _region_example(coarse: Mesh, source: Surface, source_heights: np.ndarray) -> Example:
@@ -115,7 +108,7 @@ def _ridge_example(slicer: Slicer, guide: np.ndarray, axis: np.ndarray, line: np
 
 
 def _strayed(line: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    guide = loops.resampled(line, STATION_MM)
+    guide = curves.resampled(line, STATION_MM)
     waves = gaussian_filter1d(rng.normal(size=guide.shape), GUIDE_WAVE_MM / STATION_MM, axis=0, mode="wrap")
     return guide + GUIDE_ERROR_MM * waves / waves.std()
 
@@ -131,12 +124,12 @@ def _feathered(mesh: Mesh, heights: np.ndarray, rng: np.random.Generator) -> Mes
     waves = np.sin(mesh.vertices @ rng.normal(0, 0.3, (3, 2)) + rng.uniform(0, 2 * np.pi, 2))
     strength = np.clip(0.7 + np.where(heights > 0, *waves.T), 0, 1)
     freedom = np.interp(np.abs(heights), [0.05, 0.5, 1.5, 2.5], [0, 0.8, 0.8, 0])
-    return _relaxed(mesh, strength * freedom, int(rng.integers(*FEATHERING_ROUNDS)))
+    return relaxed(mesh, [strength * freedom[:, None]] * rng.integers(*FEATHERING_ROUNDS))
 
 
 def _rebased(mesh: Mesh, line: np.ndarray | None, rng: np.random.Generator) -> Mesh:
     """Another base: often cut shorter, and often closed, with a flat bottom or a long peg."""
-    down = -unit(mesh.area_vectors.sum(0) if line is None else loops.axis_of(line))
+    down = -unit(mesh.area_vectors.sum(0) if line is None else curves.axis_of(line))
     down = unit(down + rng.normal(0, 0.15, 3))
     depths = mesh.vertices @ down
     shallowest = np.median(depths) if line is None else (line @ down).max() + SHORTEST_BASE_MM

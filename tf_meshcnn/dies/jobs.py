@@ -3,13 +3,17 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from tf_meshcnn.app.batch import Outcome, gather, run_batch
+from tf_meshcnn.app.batch import Outcome, attempt_all, conclude, gather
 from tf_meshcnn.app.errors import InputError
-from tf_meshcnn.app.output import check_replaceable, result_folder
+from tf_meshcnn.app.store import names
+from tf_meshcnn.app.store.places import folders_for
+from tf_meshcnn.app.store.record import ScanFile
+from tf_meshcnn.app.store.writing import Staging, rewrite
 from tf_meshcnn.dies import report
 from tf_meshcnn.dies.find import find_finish_line
 from tf_meshcnn.dies.model import FinishLineModel
 from tf_meshcnn.dies.prepare import as_point
+from tf_meshcnn.dies.result import SURE
 from tf_meshcnn.dies.shipped import FINISH_LINE_MODEL
 from tf_meshcnn.dies.stored_line import StoredLine
 from tf_meshcnn.dies.writers import write_result
@@ -49,14 +53,15 @@ def finish_line_files(
 
     def job(path: Path, folder: Path) -> str:
         scan = read_scan(path)
-        check_replaceable(folder, files, [path])
-        if (earlier := StoredLine.read(folder)) and earlier.corrected:
-            result = earlier.on_scan(scan.mesh, point, units)
-        else:
-            result = find_finish_line(scan.mesh, network, near=point, units=units)
-        summary = report.summary(result)
-        with result_folder(folder, files, [path], summary) as draft:
-            write_result(result, draft, folder.name, scan.space)
-        return summary
 
-    return run_batch(files, Path(out), job) + failures
+        def work(new: Staging) -> None:
+            if (earlier := StoredLine.read(folder)) and earlier.corrected:
+                result = earlier.on_scan(scan.mesh, point, units)
+            else:
+                result = find_finish_line(scan.mesh, network, near=point, units=units)
+            write_result(result, new.folder, folder.name, scan.space)
+            new.summary, new.doubts = report.summary(result), int(result.confidence < SURE)
+
+        return rewrite(folder, names.FINISH_LINE, work, [ScanFile.of(path)], files)[1].summary
+
+    return conclude(Path(out), attempt_all(job, files, folders_for(files, Path(out), names.FINISH_LINE)) + failures)

@@ -10,13 +10,13 @@ from tf_meshcnn.app.errors import InputError, about, parsing
 from tf_meshcnn.dies import prepare
 from tf_meshcnn.dies.regions import FAR_MM, heights_above
 from tf_meshcnn.dies.stored_line import DIE, LINE
+from tf_meshcnn.learning.labelled import find_labelled
+from tf_meshcnn.mesh.clean import surface_of
 from tf_meshcnn.mesh.core import Mesh
+from tf_meshcnn.mesh.curves import length
 from tf_meshcnn.mesh.files import read_scan
 from tf_meshcnn.mesh.surface import Surface
 from tf_meshcnn.mesh.units import MM_PER_UNIT
-from tf_meshcnn.teeth.curves import length
-from tf_meshcnn.teeth.labelled import find_labelled
-from tf_meshcnn.teeth.prepare import surface_of
 
 FEWEST_POINTS = 8
 OFF_SURFACE_MM = 0.3  # a line farther than this from the mesh belongs to another scan or frame
@@ -99,3 +99,9 @@ def read_labelled(path: Path) -> LabelledDie:
         mesh = prepare.outwards(mesh, at_line if prepare.size_of(mesh) > prepare.LARGEST_DIE_MM else None)
         line = oriented(Surface(mesh), line)
     return LabelledDie(mesh, line)
+
+
+def checked_patient(path: Path) -> str:
+    """As `patient_of`, but raises `InputError` for a file that cannot be used, so that it takes no place in a split."""
+    read_labelled(path)
+    return patient_of(path)

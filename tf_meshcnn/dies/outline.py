@@ -6,16 +6,16 @@ import numpy as np
 from scipy.special import expit
 
 from tf_meshcnn.app.errors import InputError
-from tf_meshcnn.dies import loops
 from tf_meshcnn.dies.insertion import insertion_axis
 from tf_meshcnn.dies.model import FinishLineModel
 from tf_meshcnn.dies.prepare import NEAR_ENOUGH_MM, Die, coarse_mesh
 from tf_meshcnn.dies.regions import clipped
 from tf_meshcnn.dies.sections import SAMPLE_MM, Sections
+from tf_meshcnn.mesh import curves
 from tf_meshcnn.mesh.core import Mesh, components
+from tf_meshcnn.mesh.curves import length, rim_curve
 from tf_meshcnn.mesh.simplify import simplify
 from tf_meshcnn.mesh.surface import Surface
-from tf_meshcnn.teeth.curves import length, margin_curve
 
 SMALLEST_MM2 = 25.0  # the smallest public preparation, a lateral incisor, has 57 mm²
 SHORTEST_LINE_MM = 10.0
@@ -27,7 +27,7 @@ SURE_LOGIT = 5.0  # no one view may outvote the others
 
 
 @dataclass(frozen=True, eq=False)
-class Outline:
+class RoughLine:
     """`line` is a few tenths of a millimetre from the finish line, and `axis` near the insertion axis.
 
     `recognition` is the mean probability, away from that line, that the `surface` within it is a preparation.
@@ -66,10 +66,10 @@ def _pieces(coarse: Mesh, logits: np.ndarray) -> np.ndarray:
 def _region(coarse: Mesh, logits: np.ndarray, own: np.ndarray) -> tuple[Mesh, np.ndarray]:
     """The surface of the piece whose vertices are `own`, and its anticlockwise border: empty if that is too short."""
     surface = clipped(coarse, np.where(own, logits, -np.abs(logits)))
-    line = margin_curve(surface)
+    line = rim_curve(surface)
     if length(line) < SHORTEST_LINE_MM:
         return surface, line[:0]
-    return surface, line if loops.axis_of(line) @ surface.area_vectors.sum(0) > 0 else line[::-1]
+    return surface, line if curves.axis_of(line) @ surface.area_vectors.sum(0) > 0 else line[::-1]
 
 
 def _views(die: Die, model: FinishLineModel) -> tuple[Mesh, np.ndarray]:
@@ -82,7 +82,7 @@ def _views(die: Die, model: FinishLineModel) -> tuple[Mesh, np.ndarray]:
     return meshes[0], np.array(logits)
 
 
-def outlines(die: Die, model: FinishLineModel) -> list[Outline]:
+def outlines(die: Die, model: FinishLineModel) -> list[RoughLine]:
     """Every preparation that the network recognises."""
     coarse, views = _views(die, model)
     logits = views.clip(-SURE_LOGIT, SURE_LOGIT).mean(0)
@@ -93,21 +93,21 @@ def outlines(die: Die, model: FinishLineModel) -> list[Outline]:
         surface, line = _region(coarse, logits, own)
         if not len(line):
             continue
-        core = loops.distances_to(line, coarse.vertices[own], CORE_MM) == CORE_MM
+        core = curves.distances_to(line, coarse.vertices[own], CORE_MM) == CORE_MM
         areas = coarse.vertex_areas[own] * core
         recognition = float(areas @ expit(logits[own]) / max(areas.sum(), 1.0))
         if recognition >= LEAST_RECOGNITION:
-            found.append(Outline(line, insertion_axis(surface), recognition, surface, Surface(coarse), logits, own))
+            found.append(RoughLine(line, insertion_axis(surface), recognition, surface, Surface(coarse), logits, own))
     return found
 
 
-def _top(outline: Outline, die: Die) -> str:
+def _top(outline: RoughLine, die: Die) -> str:
     """A point on the preparation, as --near takes it."""
     vertices = outline.surface.vertices
     return ",".join(f"{value:.5g}" for value in vertices[(vertices @ outline.axis).argmax()] / die.mm_per_unit)
 
 
-def the_outline(die: Die, model: FinishLineModel) -> Outline:
+def the_outline(die: Die, model: FinishLineModel) -> RoughLine:
     """The one preparation of a die, or the one at its `near_mm`.
 
     Raises:

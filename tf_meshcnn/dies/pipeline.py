@@ -8,9 +8,9 @@ from tf_meshcnn.app.runtime import tf
 from tf_meshcnn.dies.examples import SECTION_SAMPLES
 from tf_meshcnn.dies.shipped import DIES_KIND
 from tf_meshcnn.learning import shards
-from tf_meshcnn.learning.pipeline import small_rotation
 from tf_meshcnn.nets.die import DieNetwork
 from tf_meshcnn.nets.graph import make_graph
+from tf_meshcnn.nets.rotations import small_rotation
 
 Tensors = dict[str, tf.Tensor]
 SCHEMA: shards.Schema = {

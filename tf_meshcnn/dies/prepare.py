@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from tf_meshcnn.app.errors import InputError, parsing
+from tf_meshcnn.mesh.clean import surface_of
 from tf_meshcnn.mesh.core import Mesh
 from tf_meshcnn.mesh.simplify import cluster, simplify
 from tf_meshcnn.mesh.units import MM_PER_UNIT, likely_units
-from tf_meshcnn.teeth.prepare import surface_of
+from tf_meshcnn.mesh.winding import is_inside_out
 
 UNITS = ("mm", "cm", "m", "in")
 # Diagonals of the box along a scan's principal axes.
@@ -78,8 +79,7 @@ def outwards(mesh: Mesh, at: np.ndarray | None = None) -> Mesh:
     A whole arch need not, so it is judged by the piece around the point `at`.
     """
     piece = mesh if at is None else around(mesh, at, REACH_MM)
-    centre = piece.areas @ piece.centres / piece.areas.sum()
-    return mesh.flipped() if np.sum((piece.centres - centre) * piece.area_vectors) < 0 else mesh
+    return mesh.flipped() if is_inside_out(piece) else mesh
 
 
 def as_point(near: Sequence[float] | np.ndarray) -> np.ndarray:

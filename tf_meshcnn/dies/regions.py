@@ -6,7 +6,7 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.sparse import csgraph
 from scipy.spatial import cKDTree
 
-from tf_meshcnn.dies import loops
+from tf_meshcnn.mesh import curves
 from tf_meshcnn.mesh.core import Mesh, unit
 from tf_meshcnn.mesh.surface import Surface
 
@@ -23,7 +23,7 @@ def heights_above(surface: Surface, line: np.ndarray) -> np.ndarray:
     such corner, so a hole in the surface cannot let one side leak into the other.
     """
     mesh = surface.mesh
-    points = loops.resampled(line, SEED_STEP_MM)
+    points = curves.resampled(line, SEED_STEP_MM)
     hits = surface.closest(points)
     normals = mesh.interpolate(mesh.vertex_normals, hits.faces, hits.weights)
 
@@ -31,7 +31,7 @@ def heights_above(surface: Surface, line: np.ndarray) -> np.ndarray:
     usual = unit(gaussian_filter1d(normals, FACING_MM / SEED_STEP_MM, axis=0, mode="wrap"))
     facing = np.sum(mesh.face_normals[hits.faces] * usual, 1) > LEAST_FACING
     seeds = np.unique(mesh.faces[hits.faces[facing] if facing.any() else hits.faces])
-    leftwards = np.cross(usual, loops.tangents(points))
+    leftwards = np.cross(usual, curves.tangents(points))
     gaps, nearest = cKDTree(points).query(mesh.vertices[seeds])
     on_left = np.sum((mesh.vertices[seeds] - points[nearest]) * leftwards[nearest], 1) > 0
     own = np.full(len(mesh.vertices), -FAR_MM)

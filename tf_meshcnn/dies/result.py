@@ -1,4 +1,4 @@
-"""A finish line, and what follows from it."""
+"""A finish line, and what follows from it. It runs anticlockwise seen from above, with its preparation on its left."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +10,7 @@ from tf_meshcnn.dies.prepare import Die
 from tf_meshcnn.dies.regions import clipped, heights_above
 from tf_meshcnn.dies.sections import Slicer
 from tf_meshcnn.mesh.core import Mesh
-from tf_meshcnn.teeth.curves import length
+from tf_meshcnn.mesh.curves import length
 
 SURE = 0.8
 INDEPENDENT_MM = 2.0  # the length of line that errs as one: errors correlate over about 1 mm each way

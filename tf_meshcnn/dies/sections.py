@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from tf_meshcnn.dies import loops
+from tf_meshcnn.mesh import curves
 from tf_meshcnn.mesh.core import Mesh, unit
 from tf_meshcnn.mesh.surface import Surface
 
@@ -43,7 +43,7 @@ class Sections:
 
     def columns_of(self, line: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Where another line crosses each row (s,), and by how many millimetres it misses that row (s,)."""
-        gaps = loops.distances_to(line, self.points, limit_mm=4 * SAMPLE_MM)
+        gaps = curves.distances_to(line, self.points, limit_mm=4 * SAMPLE_MM)
         rows = np.arange(len(gaps))
         nearest = gaps.argmin(1).clip(1, gaps.shape[1] - 2)
         before, after = gaps[rows, nearest - 1], gaps[rows, nearest + 1]
@@ -64,8 +64,8 @@ class Slicer:
 
         Their slopes are measured against the insertion `axis`.
         """
-        guide = loops.smoothed(line, GUIDE_SMOOTHING_MM, STATION_MM)
-        planes = unit(gaussian_filter1d(loops.tangents(guide), PLANE_SMOOTHING_MM / STATION_MM, axis=0, mode="wrap"))
+        guide = curves.smoothed(line, GUIDE_SMOOTHING_MM, STATION_MM)
+        planes = unit(gaussian_filter1d(curves.tangents(guide), PLANE_SMOOTHING_MM / STATION_MM, axis=0, mode="wrap"))
         hits = self.surface.closest(guide)
         starts = hits.points + 1e-4 * (self.mesh.centres[hits.faces] - hits.points)  # strictly within their faces
         upwards = self._walk(starts, hits.faces, -planes, reach_mm + SAMPLE_MM)

@@ -7,18 +7,22 @@ from pathlib import Path
 import numpy as np
 
 from tf_meshcnn.app.errors import InputError, parsing
-from tf_meshcnn.app.output import CORRECTIONS, ELSEWHERE
+from tf_meshcnn.app.store.names import CORRECTIONS
+from tf_meshcnn.app.store.writing import ELSEWHERE
+from tf_meshcnn.app.stored import check_format
 from tf_meshcnn.dies.prepare import Die, prepare
 from tf_meshcnn.dies.result import FinishLine
 from tf_meshcnn.dies.sections import Slicer
+from tf_meshcnn.learning.labelled import RESULT_STEM
 from tf_meshcnn.mesh.core import Mesh
+from tf_meshcnn.mesh.surface import Surface
 from tf_meshcnn.mesh.units import MM_PER_UNIT
-from tf_meshcnn.teeth.labelled import RESULT_STEM
 
 LINE = "finish_line.xyz"
 AS_FOUND = "trace.json"
 DIE = f"{RESULT_STEM}.ply"  # the surface that was searched, in the scan's frame and units
 FORMAT = 1
+OFF_SCAN_MM = 0.05  # a stored line lies on its scan, which tells that scan where the result's record was lost
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +44,7 @@ class StoredLine:
         path = folder / (CORRECTIONS if (folder / CORRECTIONS).is_file() else AS_FOUND)
         with parsing(path, "finish line"):
             content = json.loads(path.read_bytes())
-            if content["format"] > FORMAT:
-                raise InputError(f"its format {content['format']} is newer than this release reads; upgrade")
+            check_format(content["format"], FORMAT)
             return cls(
                 points=np.array(content["points"], float),
                 risks=np.array(content["risks"], float),
@@ -66,6 +69,8 @@ class StoredLine:
         elsewhere = near is not None and (self.near is None or not np.allclose(near, self.near))
         if elsewhere or units not in (None, self.units):
             raise InputError(f"its corrected line, made with another --near or --units, would be lost; {ELSEWHERE}")
+        if Surface(mesh).closest(self.points).distances.max() * MM_PER_UNIT[self.units] > OFF_SCAN_MM:
+            raise InputError(f"the corrected line in its folder is of another scan, and would be lost; {ELSEWHERE}")
         return self._on(prepare(mesh, near=self.near, units=self.units))
 
 

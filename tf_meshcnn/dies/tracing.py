@@ -10,10 +10,11 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.spatial import cKDTree
 from scipy.special import softmax
 
-from tf_meshcnn.dies import loops, ridge
+from tf_meshcnn.dies import ridge
 from tf_meshcnn.dies.model import FinishLineModel
-from tf_meshcnn.dies.outline import Outline
+from tf_meshcnn.dies.outline import RoughLine
 from tf_meshcnn.dies.sections import Sections, Slicer
+from tf_meshcnn.mesh import curves
 from tf_meshcnn.mesh.surface import Surface
 
 TOLERANCE_MM = 0.2  # what a risk, and the confidence, refer to
@@ -70,7 +71,7 @@ class Trace:
 def onto_surface(surface: Surface, line: np.ndarray) -> np.ndarray:
     """A closed line on the surface with points about `STEP_MM` apart. Each round halves the gaps over hollows."""
     for _ in range(3):
-        line = surface.closest(loops.resampled(line, STEP_MM)).points
+        line = surface.closest(curves.resampled(line, STEP_MM)).points
     return line
 
 
@@ -107,7 +108,7 @@ def follow_ridge(
     return Trace(line, risks[stations.query(line)[1]], float(strength))
 
 
-def trace_outline(slicer: Slicer, outline: Outline, model: FinishLineModel) -> Trace:
+def trace_outline(slicer: Slicer, outline: RoughLine, model: FinishLineModel) -> Trace:
     """Follow the outline closely. If that leaves a doubt, search more widely, and keep the strongest ridge."""
     first = follow_ridge(slicer, outline.line, outline.axis, model, outline.prior)
     if first.risks.max() <= RETRY_RISK:
@@ -120,7 +121,7 @@ def trace_outline(slicer: Slicer, outline: Outline, model: FinishLineModel) -> T
 
 def _smoothed(line: np.ndarray, sigma_mm: float) -> np.ndarray:
     """Smoothing what a Gaussian took away, and adding that back, keeps the line from cutting its corners."""
-    fine = loops.resampled(line, STEP_MM)
+    fine = curves.resampled(line, STEP_MM)
     smooth = gaussian_filter1d(fine, sigma_mm / STEP_MM, axis=0, mode="wrap")
     return smooth + gaussian_filter1d(fine - smooth, sigma_mm / STEP_MM, axis=0, mode="wrap")
 

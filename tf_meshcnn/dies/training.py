@@ -13,6 +13,7 @@ from tf_meshcnn.dies.export import architecture_of
 from tf_meshcnn.dies.sections import SAMPLE_MM
 from tf_meshcnn.dies.shipped import DIES_KIND, FINISH_LINE_KIND
 from tf_meshcnn.learning import loop, schedule
+from tf_meshcnn.learning.held_out import SEEN, seen_in_training
 from tf_meshcnn.nets.die import Architecture, DieNetwork, build_network
 
 STEPS = 5000
@@ -78,7 +79,7 @@ def train(
     Raises:
         InputError: if the dataset or `init` is of another kind, or `out` holds another run.
     """
-    stored.read_manifest(data, DIES_KIND)
+    dataset = stored.read_manifest(data, DIES_KIND)
     total = steps or STEPS
     architecture = architecture_of(init) if init else Architecture()
 
@@ -98,6 +99,7 @@ def train(
         )
 
     recipe = {"architecture": asdict(architecture)} | loop.provenance(data, init)
+    recipe[SEEN] = seen_in_training(dataset, stored.read_manifest(init, FINISH_LINE_KIND) if init else {})
     return loop.fit(
         task, out, kind=FINISH_LINE_KIND, recipe=recipe, steps=total, validate_every=validate_every, strategy=strategy
     )

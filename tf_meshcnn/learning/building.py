@@ -6,20 +6,14 @@ from typing import Any
 
 from tf_meshcnn.app import stored
 from tf_meshcnn.app.errors import InputError, about
-from tf_meshcnn.app.output import result_folder
 from tf_meshcnn.app.progress import progress
+from tf_meshcnn.app.store.writing import staging
 from tf_meshcnn.learning import shards
+from tf_meshcnn.learning.held_out import SEEN, shape_identity
+from tf_meshcnn.learning.splits import splits_of
+from tf_meshcnn.mesh.files import read_scan
 
 Records = Iterable[tuple[str, Mapping[str, Any]]]  # (split, example) pairs
-
-
-def splits_of(folder: Path, patients: Mapping[Path, str]) -> dict[Path, str | None]:
-    """Each file's split, or None for one that lies outside the split folders, if there are any."""
-    given = {path: shards.given_split(path, folder) for path in patients}
-    has_folders = any(given.values())
-    keys = {path: f"{split or ''}/{patients[path]}" for path, split in given.items() if split or not has_folders}
-    splits = shards.split_patients((key, given[path]) for path, key in keys.items())
-    return {path: splits[keys[path]] if path in keys else None for path in patients}
 
 
 def build(
@@ -54,6 +48,7 @@ def build(
         InputError: if no scan can be used, or `out` holds other files.
     """
     causes: dict[Path, str] = {}
+    seen: dict[str, list[str]] = {"train": [], "val": []}
 
     def attempt(step: Callable[[Path], Any], path: Path) -> Any:
         try:
@@ -69,17 +64,19 @@ def build(
     def own_records(path: Path) -> Records:
         if not (split := splits[path]):
             raise InputError("outside the train, val and test folders")
-        return list(records_of(path, split))
+        own = list(records_of(path, split))
+        seen.get(split, []).append(shape_identity(read_scan(path).mesh))
+        return own
 
     def records() -> Iterator[tuple[str, Mapping[str, Any]]]:
         for path in progress(splits, "writing"):
             yield from attempt(own_records, path) or ()
 
-    with result_folder(out, paths) as draft:
-        written = shards.write_shards(draft, schema, records())
+    with staging(out, kind, inputs=paths) as new:
+        written = shards.write_shards(new.folder, schema, records())
         skipped = [{"file": path.relative_to(folder).as_posix(), "cause": cause} for path, cause in causes.items()]
         if not written:
             raise InputError(f"no scan can be used; {skipped[0]['file']}: {skipped[0]['cause']}", folder)
-        manifest = {"splits": written, **settings(), "skipped": skipped}
-        stored.write_manifest(draft, kind, manifest)
+        manifest = {"splits": written, **settings(), SEEN: seen, "skipped": skipped}
+        stored.write_manifest(new.folder, kind, manifest)
     return manifest

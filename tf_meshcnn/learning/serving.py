@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from tf_meshcnn.app.output import result_folder
 from tf_meshcnn.app.runtime import tf
+from tf_meshcnn.app.store.writing import staging
 
 
 def save_servable(function: Any, models: Sequence[Any], out: Path, version: int, **others: Any) -> Path:
@@ -17,6 +17,6 @@ def save_servable(function: Any, models: Sequence[Any], out: Path, version: int,
     module = tf.Module()
     module.kept = [variable for model in models for variable in model.variables]
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-    with result_folder(out / str(version)) as draft:
-        tf.saved_model.save(module, str(draft), signatures, options)
+    with staging(out / str(version), "saved model") as new:
+        tf.saved_model.save(module, str(new.folder), signatures, options)
     return out / str(version)

@@ -87,3 +87,13 @@ def without_scraps(mesh: Mesh, *, reach: float = 0.03) -> np.ndarray:
     outside = ((mesh.vertices < main.min(0) - slack) | (mesh.vertices > main.max(0) + slack)).any(1)
     keep = (np.bincount(piece, outside) == 0) & (sizes >= sizes.max() / 300)
     return keep[piece[mesh.faces[:, 0]]]
+
+
+def surface_of(mesh: Mesh, reach: float = 0.03) -> tuple[Mesh, np.ndarray]:
+    """The clean surface without loose scraps, and for each of its faces the index in `mesh`.
+
+    A small piece is a scrap if it lies farther out than `reach` times the size of the rest.
+    """
+    cleaned, source = clean(mesh)
+    keep = without_scraps(cleaned, reach=reach)
+    return (cleaned, source) if keep.all() else (cleaned.subset(keep), source[keep])

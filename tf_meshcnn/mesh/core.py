@@ -8,7 +8,6 @@ import numpy as np
 from scipy import sparse
 
 Value = TypeVar("Value")
-WATCHED_ROWS = 128  # comparing every row at each use would cost more than keeping saves
 
 
 def dots(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -51,12 +50,18 @@ def components(pairs: np.ndarray, count: int) -> np.ndarray:
     return (np.cumsum(roots == np.arange(count)) - 1).take(roots)
 
 
-def _watched(rows: np.ndarray) -> bytes:
-    return rows[:: 1 + len(rows) // WATCHED_ROWS].tobytes()
+def _frozen(array: np.ndarray) -> np.ndarray:
+    """The same values, which nobody can change. They are copied unless that is so already."""
+    array = np.asarray(array)
+    owner = array if array.base is None else array.base
+    if not isinstance(owner, np.ndarray) or owner.flags.writeable or array.flags.writeable:
+        array = array.copy()
+        array.flags.writeable = False
+    return array
 
 
 class _derived(Generic[Value]):
-    """A cached property of a mesh, worked out again when the mesh has changed."""
+    """A cached property of a mesh."""
 
     def __init__(self, compute: Callable[["Mesh"], Value]) -> None:
         self._compute = compute
@@ -65,34 +70,34 @@ class _derived(Generic[Value]):
     def __get__(self, mesh: "Mesh", owner: type | None = None) -> Value:
         if mesh is None:
             return self
-        state = self._state(mesh)
-        kept = mesh._kept.get(self._compute.__name__)
-        if kept is None or kept[0] != state:
-            kept = mesh._kept[self._compute.__name__] = state, self._compute(mesh)
-        return kept[1]
-
-    def _state(self, mesh: "Mesh") -> object:
-        return _watched(mesh.vertices), _watched(mesh.faces)
+        name = self._compute.__name__
+        if name not in mesh._kept:
+            mesh._kept[name] = self._compute(mesh)
+        return mesh._kept[name]
 
 
 class _topological(_derived[Value]):
     """The same, for what does not depend on where the vertices are. `Mesh.moved` keeps it."""
-
-    def _state(self, mesh: "Mesh") -> object:
-        return len(mesh.vertices), _watched(mesh.faces)
 
 
 @dataclass(frozen=True, eq=False)
 class Mesh:
     """vertices: (n, 3) float; faces: (m, 3) int. Side 3f + k runs from corner k of face f to the next corner.
 
-    What follows from the arrays is kept, and dropped when they are scaled, shifted, turned or reordered in place. That
-    is noticed on `WATCHED_ROWS` of each, so after editing single rows of a larger mesh, make a new one with `lean`.
+    What follows from the arrays is kept, so a mesh holds read-only copies of them. To change it, use `moved`.
     """
 
     vertices: np.ndarray
     faces: np.ndarray
     _kept: dict = field(default_factory=dict, init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "vertices", _frozen(self.vertices))
+        object.__setattr__(self, "faces", _frozen(self.faces))
+
+    def __reduce__(self) -> tuple:
+        """A copy, or a mesh that is sent to another process, is read-only too."""
+        return Mesh, (self.vertices, self.faces)
 
     @_derived
     def area_vectors(self) -> np.ndarray:
@@ -181,7 +186,7 @@ class Mesh:
     def moved(self, vertices: np.ndarray) -> "Mesh":
         mesh = Mesh(vertices, self.faces)
         for name, kept in self._kept.copy().items():  # another thread may be adding to it
-            if isinstance(getattr(Mesh, name), _topological):
+            if isinstance(getattr(Mesh, name), _topological) and len(vertices) == len(self.vertices):
                 mesh._kept[name] = kept
         return mesh
 

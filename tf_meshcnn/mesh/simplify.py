@@ -40,7 +40,11 @@ def simplify(mesh: Mesh, max_vertices: int) -> Mesh:
         if len(small.vertices) > max_vertices:
             faces = max(4, int(0.99 * max_vertices * len(small.faces) / len(small.vertices)))
             with _LIBRARY:
-                small = Mesh(*fast_simplification.simplify(small.vertices, small.faces, target_count=faces, agg=growth))
+                small = Mesh(
+                    *fast_simplification.simplify(
+                        small.vertices.copy(), small.faces.copy(), target_count=faces, agg=growth
+                    )
+                )
             small = small.subset(sound_faces(small))
     cell = np.sqrt(WORKING_AREA / max_vertices) / 2
     while len(small.vertices) > max_vertices:  # loose triangles have no edges to collapse

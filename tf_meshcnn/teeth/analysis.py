@@ -9,7 +9,7 @@ import numpy as np
 from tf_meshcnn.app.errors import InputError
 from tf_meshcnn.mesh.core import lengths
 from tf_meshcnn.teeth import fdi
-from tf_meshcnn.teeth.arch_form import onto_arch_form
+from tf_meshcnn.teeth.measuring.arch_form import onto_arch_form
 from tf_meshcnn.teeth.result import Segmentation
 from tf_meshcnn.teeth.tooth import Landmarks, Tooth
 

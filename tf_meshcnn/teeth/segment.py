@@ -9,18 +9,19 @@ from scipy.spatial import cKDTree
 from scipy.special import log_expit, logit
 
 from tf_meshcnn.app.errors import InputError
+from tf_meshcnn.mesh.clean import surface_of
 from tf_meshcnn.mesh.core import Mesh
 from tf_meshcnn.mesh.rigid import Frame
 from tf_meshcnn.mesh.surface import Surface
 from tf_meshcnn.predictor import Predictor
-from tf_meshcnn.teeth import fdi, refine
-from tf_meshcnn.teeth.band import BAND_MM, boundary_distance
-from tf_meshcnn.teeth.instances import memberships
-from tf_meshcnn.teeth.jaws import find_jaws
-from tf_meshcnn.teeth.measure import measure_teeth
-from tf_meshcnn.teeth.prepare import surface_of
+from tf_meshcnn.teeth import fdi
+from tf_meshcnn.teeth.finding import refine
+from tf_meshcnn.teeth.finding.band import BAND_MM, boundary_distance
+from tf_meshcnn.teeth.finding.instances import memberships
+from tf_meshcnn.teeth.finding.jaws import find_jaws
+from tf_meshcnn.teeth.finding.sighting import Sighting
+from tf_meshcnn.teeth.measuring.measure import measure_teeth
 from tf_meshcnn.teeth.result import Segmentation
-from tf_meshcnn.teeth.sighting import Sighting
 from tf_meshcnn.teeth.tooth import Tooth
 
 NATS_PER_MM = 40.0  # how much the final boundaries count for the band, beside the network's own logit

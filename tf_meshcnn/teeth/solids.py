@@ -11,11 +11,13 @@ from itertools import combinations
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from tf_meshcnn.mesh import curves
 from tf_meshcnn.mesh.caps import manifold_part, rim_loops, with_fan, with_patch
 from tf_meshcnn.mesh.core import Mesh, lengths, tangent_axes, unit
 from tf_meshcnn.mesh.rigid import Frame
-from tf_meshcnn.teeth import curves, fdi
-from tf_meshcnn.teeth.hidden import OUTLINE_POINTS, hidden_surface
+from tf_meshcnn.mesh.winding import wound_outwards
+from tf_meshcnn.teeth import fdi
+from tf_meshcnn.teeth.measuring.hidden import OUTLINE_POINTS, hidden_surface
 from tf_meshcnn.teeth.tooth import Tooth
 
 SMALL_HOLE_MM = 10.0  # a rim shorter than this is a flaw in the scan, and not the way to the root
@@ -25,7 +27,7 @@ WALL_BEND_MM = 2.0  # the length over which a wall follows the border
 CLEARANCE_MM = 0.02  # between a hidden side and the wall
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class _Closing:
     """A closed crown in its arch's frame. Its vertices from `scanned` on are made up, and are moved in place."""
 
@@ -49,8 +51,7 @@ def _closed(tooth: Tooth) -> _Closing:
             solid = with_patch(solid, loop, hidden.moved(own.undo(hidden.vertices)), OUTLINE_POINTS)
         else:
             solid = with_fan(solid, loop)
-    if np.sum((solid.centres - centre) * solid.area_vectors) < 0:  # a scrap whose axes point the wrong way
-        solid = solid.flipped()
+    solid = wound_outwards(solid)  # a scrap's axes may point the wrong way
     return _Closing(solid, scanned, frame.apply(tooth.curve), centre)
 
 
@@ -85,10 +86,12 @@ def _part(first: _Closing, second: _Closing) -> None:
     towards = unit(second.centre - first.centre)
     wall = Frame(np.vstack([tangent_axes(towards[None])[0], towards]).T, border.mean(0))
     for closing, side in ((first, -1), (second, 1)):
-        hidden = closing.solid.vertices[closing.scanned :]
+        vertices = closing.solid.vertices.copy()
+        hidden = vertices[closing.scanned :]
         local = wall.apply(hidden)
         room = side * (local[:, 2] - _wall_heights(wall.apply(border), gaps, local[:, :2]))
         hidden += np.outer(side * (CLEARANCE_MM - room).clip(0), towards)
+        closing.solid = closing.solid.moved(vertices)
 
 
 def closed_crowns(teeth: Sequence[Tooth]) -> dict[int, Mesh]:

@@ -37,8 +37,8 @@ def test_any_frame_units_and_winding_with_a_floor():
     body, floor = samples.body(1), samples.plane(40, 0.9)
     scan = join([body, floor.moved(floor.vertices[:, [0, 2, 1]] + [-0.45, body.vertices[:, 1].min(), -0.45])]).flipped()
     turn = Rotation.random(random_state=3)
-    fit = fit_body(body_surface(scan.moved(1000 * turn.apply(scan.vertices))))
-    assert np.linalg.norm(turn.inv().apply(fit.vertices) / 1000 - body.vertices, axis=1).mean() < 0.01
+    fit = fit_body(body_surface(scan.moved(1000 * turn.apply(scan.vertices.copy()))))
+    assert np.linalg.norm(turn.inv().apply(fit.vertices.copy()) / 1000 - body.vertices, axis=1).mean() < 0.01
     np.testing.assert_allclose(turn.inv().apply(fit.upright.rotation.T), np.eye(3), atol=0.3)
 
 

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
+from skin3d_tf.annotations import files
 from skin3d_tf.detection.boxes import Found, averaged, centroids_overlap, detection_scores, iou, suppress, without_parts
 from skin3d_tf.detection.tiles import Tiling, find_boxes
-from skin3d_tf.skin import annotations
 from tf_meshcnn.app.errors import InputError
 
 
@@ -90,17 +90,17 @@ def test_scattered_charts_share_tiles():
 
 def test_via_and_coco_read_back(tmp_path):
     written = [
-        annotations.Annotated("a.jpg", np.array([[1.0, 2, 11, 22]]), ['x "1"']),
-        annotations.Annotated("b.jpg", np.empty((0, 4)), []),
+        files.Annotated("a.jpg", np.array([[1.0, 2, 11, 22]]), ['x "1"']),
+        files.Annotated("b.jpg", np.empty((0, 4)), []),
     ]
     for image in written:
         (tmp_path / image.name).touch()
-    annotations.write_via(tmp_path / "via.csv", written)
-    annotations.write_coco(tmp_path / "coco.json", written, [(30, 40)] * 2)
+    files.write_via(tmp_path / "via.csv", written)
+    files.write_coco(tmp_path / "coco.json", written, [(30, 40)] * 2)
     assert json.loads((tmp_path / "coco.json").read_text())["annotations"][0]["bbox"] == [1, 2, 10, 20]
     for name in ("via.csv", "coco.json"):
-        read = annotations.read_annotations(tmp_path / name)
+        read = files.read_annotations(tmp_path / name)
         assert [(e.name, e.boxes.tolist(), e.ids) for e in read] == [(e.name, e.boxes.tolist(), e.ids) for e in written]
     (tmp_path / "via.csv").write_text((tmp_path / "via.csv").read_text().replace("rect", "point"))
     with pytest.raises(InputError, match="row 2"):
-        annotations.read_annotations(tmp_path / "via.csv")
+        files.read_annotations(tmp_path / "via.csv")

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from skin3d_tf.annotations import files
 from skin3d_tf.detection import dataset, records
 from skin3d_tf.detection.boxes import centres
 from skin3d_tf.detection.evaluation import evaluate, held_out
 from skin3d_tf.detection.sources import annotated_sources, divided, read_yolo
 from skin3d_tf.shipped import DETECTOR_MODEL
-from skin3d_tf.skin import annotations
 from skin3d_tf.synthesis import crops, marks, material
 from tests import samples
 from tf_meshcnn.app.errors import InputError
@@ -50,10 +50,10 @@ def test_a_yolo_polygon_gives_its_box(tmp_path):
 
 def test_splits_depend_on_no_spelling_and_a_users_model_is_scored_on_the_test_split_alone(tmp_path, monkeypatch):
     (first := tmp_path / "first").mkdir()
-    entries = [annotations.Annotated(f"{k}.png", np.array([[1.0, 1, 5, 5]]), [""]) for k in range(20)]
+    entries = [files.Annotated(f"{k}.png", np.array([[1.0, 1, 5, 5]]), [""]) for k in range(20)]
     for entry in entries:
         (first / entry.name).touch()
-    annotations.write_via(first / "boxes.csv", entries)
+    files.write_via(first / "boxes.csv", entries)
     shutil.copytree(first, tmp_path / "second")
     monkeypatch.chdir(tmp_path)
     splits = [

@@ -7,6 +7,7 @@ from safetensors.numpy import save_file
 from scipy.signal import correlate2d
 
 from experiments.recipes import detector as recipe
+from skin3d_tf.annotations import files
 from skin3d_tf.config import DEFAULT
 from skin3d_tf.detection import backbone, dataset, losses, records, training
 from skin3d_tf.detection.architecture import ARCHITECTURES, Architecture, read_architecture
@@ -16,7 +17,6 @@ from skin3d_tf.detection.export import export
 from skin3d_tf.detection.network import Detector, anchors, load_detector
 from skin3d_tf.detection.runner import tile_detector
 from skin3d_tf.shipped import DETECTOR_MODEL
-from skin3d_tf.skin import annotations
 from tests import samples
 from tests.skin3d_tf.detection.test_datasets import write_crops
 from tf_meshcnn.app.errors import InputError
@@ -32,13 +32,13 @@ GREEN = (20, 190, 90)  # as a sticker is, and no lesion
 def folder(tmp_path_factory):
     """Green spots: a VIA file for training that names a missing image, and a COCO file for validation."""
     root = tmp_path_factory.mktemp("annotated")
-    entries = [annotations.Annotated(name, BOXES, [""] * 3) for name in ("a.png", "b.png")]
+    entries = [files.Annotated(name, BOXES, [""] * 3) for name in ("a.png", "b.png")]
     for split in ("train", "valid"):
         (root / split).mkdir()
         for entry in entries:
             Image.fromarray(samples.skin_image(128, SPOTS, GREEN)).save(root / split / entry.name)
-    annotations.write_via(root / "train" / "boxes.csv", entries)
-    annotations.write_coco(root / "valid" / "boxes.json", entries, [(128, 128)] * 2)
+    files.write_via(root / "train" / "boxes.csv", entries)
+    files.write_coco(root / "valid" / "boxes.json", entries, [(128, 128)] * 2)
     (root / "train" / "b.png").unlink()
     manifest = dataset.build_dataset(root, root / "records")
     assert {name: split["examples"] for name, split in manifest["splits"].items()} == {"train": 1, "val": 2}

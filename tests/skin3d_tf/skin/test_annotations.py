@@ -5,7 +5,7 @@ import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from skin3d_tf.skin.annotations import Annotated, is_annotation_file, read_annotations, write_coco
+from skin3d_tf.annotations.files import Annotated, is_annotation_file, read_annotations, write_coco
 from tf_meshcnn.app.errors import InputError
 
 RECT = {"name": "rect", "x": 1, "y": 2, "width": 3, "height": 4}

@@ -1,7 +1,7 @@
 import cv2
 import pytest
 
-from skin3d_tf.tracking.change import Viewing, compare_patches, unlit
+from skin3d_tf.tracking.appearance.change import Viewing, compare_patches, unlit
 from tests import samples
 
 STEP_MM = 0.3

@@ -5,9 +5,9 @@ from skin3d_tf.body.model import body_model
 from skin3d_tf.body.places import concatenate, locate
 from skin3d_tf.lesions.lesion import COLOURS, Lesion
 from skin3d_tf.lesions.outline import to_lab
+from skin3d_tf.tracking.appearance.likeness import likeness
 from skin3d_tf.tracking.assignment import DUMMY
-from skin3d_tf.tracking.likeness import likeness
-from skin3d_tf.tracking.matching import match
+from skin3d_tf.tracking.register.matching import match
 from tests.samples import spread_places
 
 

@@ -6,9 +6,9 @@ from scipy.spatial import cKDTree
 from scipy.spatial.transform import Rotation
 
 from skin3d_tf.skin.spots import find_spots
-from skin3d_tf.tracking.growth import register
-from skin3d_tf.tracking.pattern import Pattern
-from skin3d_tf.tracking.warp import Sites
+from skin3d_tf.tracking.register.growth import register
+from skin3d_tf.tracking.register.pattern import Pattern
+from skin3d_tf.tracking.register.warp import Sites
 from tests import samples
 
 SEEDS = st.integers(0, 10**6)

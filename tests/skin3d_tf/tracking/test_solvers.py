@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from skin3d_tf.series.history import statuses
 from skin3d_tf.tracking.assignment import DUMMY, marginals
-from skin3d_tf.tracking.history import statuses
 
 SEEDS = st.integers(0, 10**6)
 

@@ -5,18 +5,27 @@ import time
 import pytest
 
 from tests import samples
-from tf_meshcnn.app.batch import run_batch
+from tf_meshcnn.app.batch import attempt_all, conclude
 from tf_meshcnn.app.errors import InputError
-from tf_meshcnn.app.output import result_folder
+from tf_meshcnn.app.store.places import folders_for
+from tf_meshcnn.app.store.record import ScanFile
+from tf_meshcnn.app.store.writing import staging
 from tf_meshcnn.app.tables import write_table
+
+
+def run_batch(files, out, job):
+    return conclude(out, attempt_all(job, files, folders_for(files, out, "lesions")))
 
 
 def job(path, folder):
     if not (text := path.read_text()):
         raise InputError("the file is empty")
-    with result_folder(folder, [path], [path], f"about {text}") as draft:
-        (draft / "report.html").write_text(text)
-        write_table(draft / "lesions.csv", ("id", "x", "crop"), [{"id": f"={text}", "x": -1.5, "crop": "crops/1.jpg"}])
+    with staging(folder, "lesions", [ScanFile.of(path)]) as new:
+        new.summary = f"about {text}"
+        (new.folder / "report.html").write_text(text)
+        write_table(
+            new.folder / "lesions.csv", ("id", "x", "crop"), [{"id": f"={text}", "x": -1.5, "crop": "crops/1.jpg"}]
+        )
     return text
 
 
@@ -42,13 +51,31 @@ def test_a_second_batch_keeps_the_first_in_the_index_and_the_table(batch, tmp_pa
 
 
 @pytest.mark.parametrize("name", ["index.html", "lesions.csv"])
-def test_an_edited_index_or_table_is_left_alone(batch, tmp_path, name):
+def test_an_edited_index_or_table_is_set_aside_and_the_batch_goes_on(batch, tmp_path, name):
     batch("a.stl", "b.stl")
     edited = (tmp_path / "out" / name).read_bytes().replace(b"a.stl", b"mine")
     (tmp_path / "out" / name).write_bytes(edited)
-    done, refused = batch("c.stl")
-    assert done.folder and "edited" in refused.error.cause
-    assert (tmp_path / "out" / name).read_bytes() == edited
+    (done,) = batch("c.stl")
+    assert done.folder and "c.stl" in (tmp_path / "out" / name).read_text()
+    assert [path.read_bytes() for path in (tmp_path / "out/set-aside").iterdir()] == [edited]
+
+
+def test_a_deleted_index_is_written_again_and_a_failure_stays_listed_until_it_is_mended(batch, tmp_path):
+    batch("a.stl", "empty.stl")
+    (page := tmp_path / "out/index.html").unlink()
+    assert not batch("b.stl")[-1].error and "the file is empty" in page.read_text()
+    (tmp_path / "empty.stl").write_text("mended")
+    run_batch([tmp_path / "empty.stl"], tmp_path / "out", job)
+    assert "Failed" not in page.read_text()
+
+
+def test_a_renamed_scan_finds_its_renamed_result(batch, tmp_path):
+    batch("a.stl", "b.stl")
+    (tmp_path / "out/2026").mkdir()
+    moved = (tmp_path / "out/a").rename(tmp_path / "out/2026/smith")
+    (outcome,) = run_batch([(tmp_path / "a.stl").rename(tmp_path / "renamed.stl")], tmp_path / "out", job)
+    assert outcome.folder == moved
+    assert [row["scan"] for row in samples.rows(tmp_path / "out/lesions.csv")] == ["2026/smith", "b"]
 
 
 def test_a_scan_keeps_its_folder_with_or_without_its_namesake(batch):

@@ -18,7 +18,8 @@ from tests import samples
 from tests.browsing import served
 from tf_meshcnn import cli, jobs
 from tf_meshcnn.app.identity import digest
-from tf_meshcnn.app.output import RECEIPT
+from tf_meshcnn.app.store.earlier_formats import RECEIPT
+from tf_meshcnn.app.store.record import Record
 from tf_meshcnn.editors import open_editor
 from tf_meshcnn.mesh.files import write_scan
 from tf_meshcnn.mesh.scan import Scan
@@ -121,10 +122,62 @@ def test_a_file_that_was_put_in_the_result_meanwhile_is_not_lost(result):
     with served(result, open_editor) as address:
         tab = Tab(address)
         (result / "notes.txt").write_text("mine")
+        (result / "teeth.csv").write_text("saved by a spreadsheet")
         status, text = tab.post("save", [REMOVE])
-        assert status == 422 and "notes.txt" in text
-        (result / "notes.txt").rename(result.parent / "notes.txt")
-        assert tab.post("save", [REMOVE])[0] == 200
+    assert status == 200 and "set-aside/teeth." in text and "47" not in numbers(result)
+    assert (result / "notes.txt").read_text() == "mine"
+
+
+def test_a_save_during_a_rerun_is_kept_by_that_run(result, batch):
+    program = """
+import sys
+from tf_meshcnn import cli
+from tf_meshcnn.teeth.jobs import segment
+write_result = segment.write_result
+def late(*given):
+    segment.write_result = write_result
+    print("read", flush=True)
+    input()
+    write_result(*given)
+segment.write_result = late
+sys.exit(cli.main())
+"""
+    command = [
+        sys.executable,
+        "-c",
+        program,
+        "segment",
+        batch.parent / "one.ply",
+        f"--out={result.parent}",
+        "--units=mm",
+    ]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as rerun:
+        assert rerun.stdout.readline() == "read\n"
+        with served(result, open_editor) as address:
+            assert Tab(address).post("save", [REMOVE])[0] == 200
+        rerun.communicate("\n")
+    assert rerun.returncode == 0 and "47" not in numbers(result) | numbers(result.parent)
+    assert json.loads((result / "corrections.json").read_text())["units"] == "mm"
+
+
+def test_a_save_makes_the_analysis_and_the_index_again_and_keeps_the_failures(result, batch, tmp_path):
+    (tmp_path / "broken.stl").touch()
+    jobs.segment_files([tmp_path / "broken.stl"], result.parent)
+    analysis = jobs.analyse_files([batch.parent / "one.ply"], result.parent)[-1].folder
+
+    def canine_width():
+        return next(
+            row["value"]
+            for row in samples.rows(analysis / "analysis.csv")
+            if "intercanine" in row["measure"] and row["jaw"] == "lower"
+        )
+
+    assert canine_width()
+    with served(result, open_editor) as address:
+        assert Tab(address).post("save", [{"kind": "remove", "tooth": 43}])[0] == 200
+    assert not canine_width()
+    page = (result.parent / "index.html").read_text()
+    assert "Failed" in page and Record.read(analysis).summary in page
 
 
 def test_a_killed_server_loses_no_saved_edit(result):
@@ -141,6 +194,7 @@ def test_a_killed_server_loses_no_saved_edit(result):
 def test_what_cannot_be_opened_gets_a_way_out(result, tmp_path, capsys):
     shutil.unpack_archive(STORED / "teeth-result.zip", tmp_path / "old")
     shutil.copytree(STORED / "tracked", tmp_path / "tracked")
+    (result / "teeth" / "empty").mkdir()
     old = tmp_path / "tracked" / "out"
     (old / "report.html").touch()  # the stored copy leaves out its large files
     receipt = json.loads((old / RECEIPT).read_bytes())
@@ -149,7 +203,7 @@ def test_what_cannot_be_opened_gets_a_way_out(result, tmp_path, capsys):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         for program, arguments, cause in [
             (cli, [tmp_path / "nowhere"], "no such folder"),
-            (cli, [tmp_path], "holds no result"),
+            (cli, [result / "teeth" / "empty"], "holds no result"),
             (cli, [result.parent], "holds 2 results; name one"),
             (cli, [tmp_path / "old" / "out" / "arch"], "run meshcnn segment again with the same --out"),
             (cli, [old], "skin3d review"),

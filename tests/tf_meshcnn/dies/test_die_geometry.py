@@ -7,12 +7,13 @@ from scipy.spatial.transform import Rotation
 from tests import samples
 from tests.tf_meshcnn.dies import shapes
 from tf_meshcnn.app.errors import InputError
-from tf_meshcnn.dies import loops, prepare, ridge
+from tf_meshcnn.dies import prepare, ridge
 from tf_meshcnn.dies.evaluation import Score, compare, figures_of
 from tf_meshcnn.dies.examples import closed
 from tf_meshcnn.dies.insertion import insertion_axis, undercut_degrees
 from tf_meshcnn.dies.regions import clipped, heights_above
 from tf_meshcnn.dies.sections import SAMPLE_MM, Slicer
+from tf_meshcnn.mesh import curves
 from tf_meshcnn.mesh.core import Mesh, join
 from tf_meshcnn.mesh.surface import Surface
 
@@ -80,7 +81,7 @@ def test_the_axis_of_a_tapered_stump_is_its_own_even_if_the_line_slants(seed):
     stump = shapes.turned([(4, -3), (3.6, 5), (0.01, 5)], 0.5, 60)
     slanted = clipped(stump, stump.vertices @ [0.5, 0, 1])
     turn = Rotation.random(rng=seed)
-    axis = insertion_axis(slanted.moved(turn.apply(slanted.vertices)))
+    axis = insertion_axis(slanted.moved(turn.apply(slanted.vertices.copy())))
     assert np.degrees(np.arccos(axis @ turn.apply(UP))) < 1.5
     assert not undercut_degrees(turn.apply(slanted.face_normals), axis).any()
 
@@ -119,7 +120,7 @@ def test_a_bad_point_is_refused(near):
 
 
 def test_scores_of_known_lines():
-    assert loops.axis_of(shapes.circle()[::-1]) == pytest.approx(-UP)
+    assert curves.axis_of(shapes.circle()[::-1]) == pytest.approx(-UP)
     close = compare(shapes.circle(), shapes.circle(height=0.15), 0.9)
     assert (close.missed_mm, close.hausdorff_mm, close.mean_mm) == pytest.approx((0.15,) * 3, abs=1e-3)
     wrong = compare(shapes.circle(), shapes.circle(height=0.5), 0.9)

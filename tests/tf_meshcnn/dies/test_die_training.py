@@ -10,11 +10,12 @@ from tf_meshcnn.app import stored
 from tf_meshcnn.app.errors import InputError
 from tf_meshcnn.app.runtime import tf
 from tf_meshcnn.cli import main
-from tf_meshcnn.dies import loops, pipeline, prepare
+from tf_meshcnn.dies import pipeline, prepare
 from tf_meshcnn.dies.examples import SECTION_SAMPLES
 from tf_meshcnn.dies.labelled import holds_dies, patient_of, read_labelled
 from tf_meshcnn.dies.model import FinishLineModel
 from tf_meshcnn.dies.shipped import FINISH_LINE_MODEL
+from tf_meshcnn.mesh import curves
 from tf_meshcnn.mesh.files import write_scan
 from tf_meshcnn.mesh.scan import Scan
 
@@ -45,7 +46,7 @@ def dataset(labelled, tmp_path_factory):
 @pytest.mark.parametrize("order", [1, -1])
 def test_a_line_is_read_either_way_round(tmp_path, order):
     path = write(tmp_path / "7-21.stl", shapes.die(step=1, around=48), shapes.circle()[::order])
-    assert loops.axis_of(read_labelled(path).line)[2] > 0.99
+    assert curves.axis_of(read_labelled(path).line)[2] > 0.99
     assert holds_dies(tmp_path) and patient_of(path) == "7"
 
 
@@ -114,7 +115,7 @@ def test_the_saved_model_agrees_with_litert_and_hardly_minds_the_pose(tmp_path):
         return served.signatures["serving_default"](**inputs)["region"].numpy()
 
     assert region(prepare.principal_coordinates(coarse.vertices)) == pytest.approx(logits, abs=0.01)
-    turned = region(Rotation.from_rotvec([1, 2, 0]).apply(coarse.vertices) + 50)
+    turned = region(Rotation.from_rotvec([1, 2, 0]).apply(coarse.vertices.copy()) + 50)
     assert np.mean((turned > 0) == (logits > 0)) > 0.95
     slopes = np.random.default_rng(0).normal(0, 0.3, (40, 57)).astype(np.float32)
     ridge = served.signatures["ridge"](slopes=tf.constant(slopes))["ridge"].numpy()

@@ -11,7 +11,6 @@ from tests import samples
 from tests.browsing import opened
 from tests.tf_meshcnn.dies import shapes
 from tf_meshcnn.app.errors import InputError
-from tf_meshcnn.dies import loops
 from tf_meshcnn.dies.evaluation import WRONG_MM, score_die
 from tf_meshcnn.dies.examples import closed, examples_of
 from tf_meshcnn.dies.find import find_finish_line
@@ -24,6 +23,7 @@ from tf_meshcnn.dies.redraw import redraw
 from tf_meshcnn.dies.regions import heights_above
 from tf_meshcnn.dies.sections import Slicer
 from tf_meshcnn.dies.tracing import trace_outline
+from tf_meshcnn.mesh import curves
 from tf_meshcnn.mesh.core import Mesh, join
 from tf_meshcnn.mesh.files import read_scan, write_scan
 from tf_meshcnn.mesh.scan import Scan
@@ -48,7 +48,7 @@ def written(tmp_path_factory):
     """A turned die in metres, and a ball, through the command line in a process that has no TensorFlow yet."""
     folder = tmp_path_factory.mktemp("dies")
     mesh = shapes.die()
-    write_scan(folder / "die.stl", Scan(mesh.moved((TURN.apply(mesh.vertices) + SHIFT) / 1000)))
+    write_scan(folder / "die.stl", Scan(mesh.moved((TURN.apply(mesh.vertices.copy()) + SHIFT) / 1000)))
     write_scan(folder / "ball.stl", Scan(samples.sphere(8)))
     source = "import sys; from tf_meshcnn.cli import main; print(main(sys.argv[1:]), 'tensorflow' in sys.modules)"
     printed = samples.run_python(
@@ -62,7 +62,7 @@ def written(tmp_path_factory):
 def test_the_line_is_the_known_circle(model, edge, form):
     mesh = shapes.die(edge, step=0.8, around=48) if form == "coarse" else shapes.die(edge)
     mesh = {"closed": closed(mesh, np.array([0, 0, -4.0])), "inside out": mesh.flipped()}.get(form, mesh)
-    result = find_finish_line(mesh.moved(TURN.apply(mesh.vertices) + SHIFT), model)
+    result = find_finish_line(mesh.moved(TURN.apply(mesh.vertices.copy()) + SHIFT), model)
     assert shapes.off_the_circle(TURN.inv().apply(result.points - SHIFT)).max() < 0.12
     assert result.length_mm == pytest.approx(2 * np.pi * shapes.RADIUS, rel=0.02)
     assert result.axis @ TURN.apply([0, 0, 1]) > np.cos(np.radians(4))
@@ -86,7 +86,7 @@ def test_the_command_writes_every_file_in_the_scans_own_frame(written):
     line = TURN.inv().apply(1000 * np.loadtxt(out / "die" / "finish_line.xyz") - SHIFT)
     assert np.linalg.norm(line - np.roll(line, 1, 0), axis=1).max() <= 0.05
     assert Surface(shapes.die()).closest(line).distances.max() < 1e-3
-    assert loops.axis_of(line)[2] > 0.99
+    assert curves.axis_of(line)[2] > 0.99
 
     facts = json.loads((out / "die" / "finish_line.json").read_text())
     assert facts["units"] == "m" and facts["confidence"] >= 0.8 and not facts["doubtful"]
@@ -99,7 +99,7 @@ def test_the_command_writes_every_file_in_the_scans_own_frame(written):
     (curve,) = json.loads((out / "die" / "finish_line.mrk.json").read_text())["markups"]
     controls = np.array([point["position"] for point in curve["controlPoints"]])
     assert curve["type"] == "ClosedCurve"
-    assert loops.distances_to(line, TURN.inv().apply(1000 * controls - SHIFT)).max() < 0.005
+    assert curves.distances_to(line, TURN.inv().apply(1000 * controls - SHIFT)).max() < 0.005
 
 
 def test_a_result_serves_as_a_labelled_die(written):
@@ -161,12 +161,12 @@ def test_a_stretch_is_redrawn_and_snaps_back(model, found, order):
     dipped = redraw(found, np.array([ends[0], [4.18, 0, -0.8], ends[1]])[::order])
     far_side = found.points[found.points[:, 0] < 3]
     assert dipped.points[:, 2].min() == pytest.approx(-0.8, abs=0.05)
-    assert loops.distances_to(dipped.line_mm, far_side).max() < 0.01
+    assert curves.distances_to(dipped.line_mm, far_side).max() < 0.01
     assert dipped.preparation_mm.areas.sum() > found.preparation_mm.areas.sum() + 1
 
     mended = redraw(dipped, shapes.circle(count=10)[[9, 1]][::order], model)
     assert shapes.off_the_circle(mended.points).max() < 0.12
-    assert loops.distances_to(mended.line_mm, far_side).max() < 0.01
+    assert curves.distances_to(mended.line_mm, far_side).max() < 0.01
 
 
 @pytest.mark.parametrize("points", [[[4.5, 0, 0]], [[4.5, 0, 0], [40, 0, 0]], [[4.5, 0, 0], [4.5, 0, 0]]])

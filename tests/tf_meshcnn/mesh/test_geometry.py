@@ -1,3 +1,4 @@
+import copy
 import itertools
 from unittest import mock
 
@@ -82,14 +83,17 @@ def test_expansion_is_the_best_of_all_subsets(seed):
     )
 
 
-def test_an_edit_in_place_drops_what_was_derived():
-    mesh = sphere(1, 4)
-    area, normals = mesh.areas.sum(), mesh.face_normals
-    assert mesh.face_normals is normals
-    mesh.vertices[:] *= 2
-    assert mesh.areas.sum() == pytest.approx(4 * area)
-    mesh.faces[:] = mesh.faces[:, ::-1].copy()
-    np.testing.assert_allclose(mesh.face_normals, -normals, atol=1e-9)
+def test_no_edit_in_place_can_leave_what_was_derived_stale():
+    ball = sphere(1, 4)
+    own = ball.vertices.copy()
+    mesh = Mesh(own, ball.faces)
+    assert mesh.face_normals is mesh.face_normals
+    own[7] *= 2
+    np.testing.assert_array_equal(mesh.vertices, ball.vertices)
+    for frozen in (mesh, mesh.flipped(), mesh.moved(own), copy.deepcopy(mesh)):
+        for array in (frozen.vertices, frozen.faces):
+            with pytest.raises(ValueError, match="read-only"):
+                array[7] = 0
 
 
 def test_a_moved_mesh_keeps_its_topology_and_nothing_of_its_shape():

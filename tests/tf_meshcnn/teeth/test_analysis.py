@@ -10,8 +10,8 @@ from tests.labelled_teeth import measured, set_up
 from tf_meshcnn.app.errors import InputError
 from tf_meshcnn.mesh.rigid import Frame
 from tf_meshcnn.teeth.analysis import analyse, analyse_teeth
-from tf_meshcnn.teeth.analysis_report import summary, write_analysis
-from tf_meshcnn.teeth.generate import CROWNS_MM, UPPER_CROWNS_MM, generate_arch, generate_set_up
+from tf_meshcnn.teeth.data.generate import CROWNS_MM, UPPER_CROWNS_MM, generate_arch, generate_set_up
+from tf_meshcnn.teeth.results.analysis_report import summary, write_analysis
 
 UPPER_MM = 2 * UPPER_CROWNS_MM[:, 0].cumsum()  # from the midline to each tooth, on both sides
 LOWER_MM = 2 * CROWNS_MM[:, 0].cumsum()

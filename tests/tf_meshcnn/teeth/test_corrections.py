@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from tf_meshcnn.app.errors import InputError
-from tf_meshcnn.teeth import corrections
-from tf_meshcnn.teeth.corrections import Corrections, apply, parse_renumbering, renumbered
+from tf_meshcnn.teeth.correcting import corrections
+from tf_meshcnn.teeth.correcting.corrections import Corrections, apply, parse_renumbering, renumbered
 from tf_meshcnn.teeth.segment import segment
 
 

@@ -11,14 +11,18 @@ from hypothesis import strategies as st
 from experiments.labelled_draft import labelled_draft
 from tests import labelled_teeth
 from tf_meshcnn.app.errors import InputError
-from tf_meshcnn.app.output import Receipt, result_folder
+from tf_meshcnn.app.store.record import Record, ScanFile
+from tf_meshcnn.app.store.writing import staging
+from tf_meshcnn.learning.labelled import find_labelled
 from tf_meshcnn.mesh.rigid import Frame
-from tf_meshcnn.teeth import editing, fdi, report
-from tf_meshcnn.teeth.corrections import Corrections, apply
-from tf_meshcnn.teeth.draft import Draft, Verdict
-from tf_meshcnn.teeth.editor import TeethEditor, Work
-from tf_meshcnn.teeth.labelled import find_labelled, read_labelled
-from tf_meshcnn.teeth.writers import write_result
+from tf_meshcnn.teeth import fdi
+from tf_meshcnn.teeth.correcting import operations
+from tf_meshcnn.teeth.correcting.corrections import Corrections, apply
+from tf_meshcnn.teeth.correcting.draft import Draft, Verdict
+from tf_meshcnn.teeth.data.labelled import read_labelled
+from tf_meshcnn.teeth.results import report
+from tf_meshcnn.teeth.results.editor import TeethEditor, Work
+from tf_meshcnn.teeth.results.writers import write_result
 
 
 @pytest.fixture(scope="module")
@@ -57,12 +61,12 @@ def wrong_mm2(draft, truth):
     ],
 )
 def test_a_row_makes_room_for_a_number(truth, old, new, changes):
-    assert editing.renumbering(truth, old, new) == changes
+    assert operations.renumbering(truth, old, new) == changes
 
 
 @given(st.sampled_from([31, 35, 37, 41, 43, 47]), st.sampled_from(fdi.ALL_NUMBERS["lower"].tolist()))
 def test_no_renumbering_gives_two_teeth_one_place(truth, old, new):
-    changes = editing.renumbering(truth, old, new)
+    changes = operations.renumbering(truth, old, new)
     places = [fdi.successor(changes.get(own.number, own.number)) for own in truth.result.teeth]
     assert changes[old] == new and len(set(places)) == len(places)
 
@@ -72,23 +76,25 @@ def test_rough_clicks_snap_to_the_crease(truth):
     curve = tooth(truth, 46).curve
     middle = np.linalg.norm(curve - tooth(truth, 46).landmarks.outer, axis=1).argmin()
     clicks = curve.take(middle + np.array([-15, -5, 5, 15]), axis=0, mode="wrap") + np.array([0, 0, 0.6])
-    snapped, free = (editing.redrawn(wrong, tooth(wrong, 46), clicks, snap=snap) for snap in (True, False))
+    snapped, free = (operations.redrawn(wrong, tooth(wrong, 46), clicks, snap=snap) for snap in (True, False))
     assert wrong_mm2(snapped, truth) < 1 < wrong_mm2(free, truth) < wrong_mm2(wrong, truth)
     assert (snapped.result.margin != wrong.result.margin).any()
 
 
 def test_outlines_outlive_a_model_that_cuts_and_numbers_otherwise(truth):
-    fused = editing.merged(truth, tooth(truth, 44), tooth(truth, 45))
+    fused = operations.merged(truth, tooth(truth, 44), tooth(truth, 45))
     between = (tooth(truth, 44).centre + tooth(truth, 45).centre) / 2
-    cut = editing.split(fused, tooth(fused, 44), between + np.outer([1, -1], 4 * tooth(truth, 44).axes[1]), snap=True)
+    cut = operations.split(
+        fused, tooth(fused, 44), between + np.outer([1, -1], 4 * tooth(truth, 44).axes[1]), snap=True
+    )
     assert wrong_mm2(cut, truth) < 0.05 * tooth(truth, 45).area_mm2
     stored = begin(fused).reshaped(cut).corrections()
 
-    swapped = editing.renumbered(truth, {44: 45, 45: 44})
-    for model in (fused, truth, swapped, leaking(truth, 45), editing.renumbered(truth, {44: 0, 45: 0})):
+    swapped = operations.renumbered(truth, {44: 45, 45: 44})
+    for model in (fused, truth, swapped, leaking(truth, 45), operations.renumbered(truth, {44: 0, 45: 0})):
         np.testing.assert_array_equal(apply(model.result, stored, {})[0].face_labels, cut.result.face_labels)
 
-    clashing = editing.renumbered(truth, {45: 0, 46: 45}).result
+    clashing = operations.renumbered(truth, {45: 0, 46: 45}).result
     clashing = replace(clashing, teeth=tuple(replace(own, corrected=False) for own in clashing.teeth))
     with pytest.raises(InputError, match="two teeth would be number 45"):
         apply(clashing, stored, {})
@@ -104,8 +110,8 @@ def test_outlines_outlive_a_model_that_cuts_and_numbers_otherwise(truth):
 
 def written(result, folder):
     (folder.parent / "scan.stl").write_bytes(b"a scan")
-    with result_folder(folder, scans=[folder.parent / "scan.stl"]) as draft:
-        write_result(result, draft, folder.name)
+    with staging(folder, "teeth", [ScanFile.of(folder.parent / "scan.stl")]) as new:
+        write_result(result, new.folder, folder.name)
     return folder
 
 
@@ -138,7 +144,7 @@ def test_any_edits_over_two_sittings_are_made_again_from_the_stored_corrections(
             with suppress(InputError):
                 work = editor.apply(work, some_edit(work.draft, rng))
         editor.write(work)
-    again = apply(truth.result, Corrections.read(folder, Receipt.read(folder).scans[0]), {})[0]
+    again = apply(truth.result, Corrections.read(folder, Record.read(folder).digests[0]), {})[0]
     assert (again.face_labels != truth.result.face_labels).any()
     np.testing.assert_array_equal(again.face_labels, work.draft.result.face_labels)
     assert replace(truth, result=again).verdicts == work.draft.verdicts
@@ -162,7 +168,7 @@ def test_each_of_two_jaws_is_edited_and_shown_by_itself(arch):
     above = Frame(np.diag([-1.0, 1, -1]), np.array([0.0, 0, 25]))
     result = labelled_teeth.segmentation("both", (mesh, upper, above), (mesh, numbers, labelled_teeth.UPRIGHT))
     draft = Draft.of(result)
-    fused = editing.merged(draft, tooth(draft, 44), tooth(draft, 45))
+    fused = operations.merged(draft, tooth(draft, 44), tooth(draft, 45))
     assert tooth(fused, 24).mesiodistal_mm == pytest.approx(tooth(draft, 24).mesiodistal_mm, abs=1e-6)
     assert tooth(fused, 44).area_mm2 == pytest.approx(tooth(draft, 44).area_mm2 + tooth(draft, 45).area_mm2)
     first, second = report.page(result, "both").scene["parts"]

@@ -10,8 +10,9 @@ from tf_meshcnn.app.errors import InputError
 from tf_meshcnn.mesh.core import join
 from tf_meshcnn.mesh.files import read_scan, write_scan
 from tf_meshcnn.mesh.scan import Scan
-from tf_meshcnn.teeth.conventions import as_fdi
-from tf_meshcnn.teeth.labelled import jaw_in_name, patient_of, read_labelled
+from tf_meshcnn.teeth.data.conventions import as_fdi
+from tf_meshcnn.teeth.data.labelled import read_labelled
+from tf_meshcnn.teeth.file_names import jaw_in_name, patient_of
 
 LOWER = [37, 36, 35, 34, 33, 32, 31, 41, 42, 43, 44, 45, 46, 47]
 UPPER = [17, 16, 15, 14, 13, 12, 11, 21, 22, 23, 24, 25, 26, 27]
@@ -35,7 +36,7 @@ def relabel(numbers, old, new):
 def test_the_arch_tells_the_convention_in_any_pose(arch, convention, missing):
     mesh, numbers = arch
     numbers = np.where(numbers == missing, 0, numbers)
-    mesh = mesh.moved(Rotation.random(random_state=missing).apply(mesh.vertices) / 1000)
+    mesh = mesh.moved(Rotation.random(random_state=missing).apply(mesh.vertices.copy()) / 1000)
     mesh = mesh.flipped() if missing == 37 else mesh
     assert (as_fdi(mesh, relabel(numbers, LOWER, COUNTS[convention]), "lower") == numbers).all()
 

@@ -14,10 +14,11 @@ from tests.labelled_teeth import measured, set_up
 from tf_meshcnn.mesh.core import lengths
 from tf_meshcnn.mesh.rigid import Frame
 from tf_meshcnn.mesh.surface import Surface
-from tf_meshcnn.teeth import axes, fdi
-from tf_meshcnn.teeth.generate import CROWNS_MM, UPPER_CROWNS_MM
-from tf_meshcnn.teeth.measure import remeasured
-from tf_meshcnn.teeth.shapes import kind_of, mean_crowns
+from tf_meshcnn.teeth import fdi
+from tf_meshcnn.teeth.data.generate import CROWNS_MM, UPPER_CROWNS_MM
+from tf_meshcnn.teeth.measuring import axes
+from tf_meshcnn.teeth.measuring.measure import remeasured
+from tf_meshcnn.teeth.measuring.shapes import kind_of, mean_crowns
 from tf_meshcnn.teeth.solids import closed_crowns
 
 

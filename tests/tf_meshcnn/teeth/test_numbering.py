@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from scipy.special import log_softmax
 
 from tf_meshcnn.shipped import CROWN_CLASSES
-from tf_meshcnn.teeth import evidence, fdi, numbering, pictures
+from tf_meshcnn.teeth import fdi
+from tf_meshcnn.teeth.finding import evidence, numbering, pictures
 
 NUMBERS = [number for jaw in fdi.JAWS for number in fdi.ALL_NUMBERS[jaw].tolist()]
 

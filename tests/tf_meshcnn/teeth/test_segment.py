@@ -6,14 +6,17 @@ from scipy.spatial.transform import Rotation
 from tests import samples
 from tf_meshcnn import jobs
 from tf_meshcnn.app.errors import InputError
+from tf_meshcnn.mesh import curves
 from tf_meshcnn.mesh.core import Mesh, components, join
 from tf_meshcnn.mesh.surface import Surface
-from tf_meshcnn.teeth import curves, fdi, refine, variation
-from tf_meshcnn.teeth.band import boundary_points
-from tf_meshcnn.teeth.generate import CROWNS_MM
-from tf_meshcnn.teeth.labelled import read_labelled
-from tf_meshcnn.teeth.placing import in_arch_frame
-from tf_meshcnn.teeth.scores import tooth_scores
+from tf_meshcnn.teeth import fdi
+from tf_meshcnn.teeth.data import variation
+from tf_meshcnn.teeth.data.generate import CROWNS_MM
+from tf_meshcnn.teeth.data.labelled import read_labelled
+from tf_meshcnn.teeth.data.placing import in_arch_frame
+from tf_meshcnn.teeth.data.scores import tooth_scores
+from tf_meshcnn.teeth.finding import refine
+from tf_meshcnn.teeth.finding.band import boundary_points
 from tf_meshcnn.teeth.segment import segment
 
 LOWER = np.r_[fdi.NUMBERS["lower"], 0]  # by slot
@@ -137,7 +140,7 @@ def test_a_short_real_scan_gets_its_jaw_and_side(data, predictor, row):
     mesh, numbers = real_arch(data, f"048_{fdi.jaw_of(row[0])}")
     nearest = numbers[numbers > 0][cKDTree(mesh.centres[numbers > 0]).query(mesh.centres)[1]]
     short = mesh.subset(np.isin(nearest, row))
-    found = segment(short.moved(Rotation.random(random_state=1).apply(short.vertices)), predictor)
+    found = segment(short.moved(Rotation.random(random_state=1).apply(short.vertices.copy())), predictor)
     assert {tooth.number for tooth in found.teeth} == set(row)
 
 
@@ -166,7 +169,7 @@ def test_islands_and_holes_are_absorbed_and_a_disc_has_a_circle_for_its_curve():
     radius = np.linalg.norm(flat.centres - [10, 10, 0], axis=1)
     noisy = ((radius < 5) & (radius > 1)) | (flat.centres.sum(1) < 2)
     np.testing.assert_array_equal(refine.without_islands(flat, noisy.astype(int)), radius < 5)
-    assert curves.length(curves.margin_curve(flat.subset(radius < 5))) == pytest.approx(10 * np.pi, rel=0.02)
+    assert curves.length(curves.rim_curve(flat.subset(radius < 5))) == pytest.approx(10 * np.pi, rel=0.02)
 
 
 def test_real_arches_of_another_scanner(data):
@@ -178,7 +181,7 @@ def test_a_flap_on_the_rim_does_not_open_the_curve():
     square = samples.plane(11, 10)
     flaps = [[0, 1, 121], [0, 1, 122]]  # the edge from 0 to 1 now has three faces
     flawed = Mesh(np.vstack([square.vertices, [[0.5, 0, 0.1], [0.5, 0, -0.1]]]), np.vstack([square.faces, flaps]))
-    assert curves.length(curves.margin_curve(flawed)) == pytest.approx(40, rel=0.04)
+    assert curves.length(curves.rim_curve(flawed)) == pytest.approx(40, rel=0.04)
 
 
 def test_a_very_dense_scan_gives_the_same_teeth(arch, predictor):

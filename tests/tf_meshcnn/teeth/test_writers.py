@@ -11,8 +11,8 @@ from tests import samples
 from tests.labelled_teeth import UPRIGHT, segmentation, set_up
 from tf_meshcnn.mesh.files import read_scan
 from tf_meshcnn.mesh.rigid import Frame
-from tf_meshcnn.teeth import report
-from tf_meshcnn.teeth.writers import write_result
+from tf_meshcnn.teeth.results import report
+from tf_meshcnn.teeth.results.writers import write_result
 
 
 @pytest.fixture(scope="module")

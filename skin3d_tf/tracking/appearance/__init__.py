@@ -1,0 +1,1 @@
+"""What differs between two pictures of the same skin."""

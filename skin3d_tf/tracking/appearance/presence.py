@@ -1,0 +1,163 @@
+"""Is a lesion there at another visit, whatever the detector said? The two aligned patches decide."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from scipy.special import ndtr
+
+from skin3d_tf.tracking.appearance.shading import (
+    Optics,
+    Unlit,
+    along,
+    blurred,
+    hue_of,
+    ink_in,
+    like_skin,
+    radii,
+    robust_spread,
+)
+from skin3d_tf.tracking.register.pattern import density_of_miss
+from skin3d_tf.tracking.stages import ABSENT, THERE, UNSEEN
+
+SIDE_PX = 73
+SEARCHED_SPREADS = 3.5
+ASTRAY_MM = (
+    14.0  # how far off a firm guess can be, in a fold. A spot within this that only the other visit has is a rival
+)
+CENTRE_ERROR = 0.15  # of a lesion's diameter: how far its centre can move as its outline is drawn anew
+SMOOTHING_MM = 0.35
+SKIN_WINDOW_MM = 13.0
+# The shares of a lesion's darkness at the other visit from which it is there, and below which it is not.
+LEAST_THERE = 0.5
+MOST_ABSENT = 0.45
+LEAST_TRACE = 0.25  # a faint lesion is not absent where this share of it stands out at its very place
+EXACT_MM = 1.0  # a spread within which even the smallest lesion lies on its expected place
+CORE_THERE = 0.6  # a smaller spot of this share of its depth is the lesion before it grew
+# In standard deviations of the skin around it: how far a spot must stand out to be seen, and to be missed.
+TO_BE_SEEN = 2.5
+TO_BE_MISSED = 6.0
+UNCHANGED_ODDS = 9.0  # that a lesion is still there, before looking
+VAGUE_MM = 3.0  # beyond this spread those odds fall, since skin that spots cannot place is often skin that is distorted
+SURE = 0.9
+UNDECIDED = 0.5
+STRIKING = 0.25  # the depth of a lesion that is too rare to be taken for a freckle beside it
+LEAST_SKIN_SHARE = 0.85  # of the place where it could lie
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`offset_mm` leads from the expected place to the spot, along the patch's rows and columns."""
+
+    verdict: int
+    confidence: float = 1.0
+    offset_mm: tuple[float, float] = (0.0, 0.0)
+
+
+@dataclass(frozen=True)
+class Sought:
+    """A lesion's rough diameter, and the standard deviation of its expected place, in its own visit's millimetres."""
+
+    diameter_mm: float
+    spread_mm: float
+
+    @property
+    def error_mm(self) -> float:
+        return float(np.hypot(self.spread_mm, CENTRE_ERROR * self.diameter_mm))
+
+    @property
+    def reach_mm(self) -> float:
+        return SEARCHED_SPREADS * self.error_mm
+
+    @property
+    def stamp_mm(self) -> float:
+        """The radius of the lesion with a rim of skin."""
+        return 0.65 * self.diameter_mm + 1.5
+
+    @property
+    def step_mm(self) -> float:
+        """Of a patch that holds every place searched, and enough skin to tell its grain."""
+        return 2 * (max(self.reach_mm, ASTRAY_MM) + self.stamp_mm + 1) / SIDE_PX
+
+
+def _skin_share(own: Unlit, other: Unlit, light: np.ndarray, within: np.ndarray) -> float:
+    """How much of the other patch, `within` a mask, has the colour that the lesion's own skin should have there."""
+    middle = len(own.skin) // 2
+    ratios = np.log(other.skin[within] / own.skin[middle, middle]) - light
+    return float((other.textured[within] & like_skin(ratios)).mean())
+
+
+def _shares(own: np.ndarray, other: np.ndarray, stamp_px: float) -> tuple[np.ndarray, np.ndarray]:
+    """For each pixel of each patch: how much of the lesion, by least squares, a spot centred there is."""
+    half = min(int(stamp_px) + 1, len(own) // 2)
+    middle = slice(len(own) // 2 - half, len(own) // 2 + half + 1)
+    disc = (stamp_px + 0.5 - radii(2 * half + 1)).clip(0, 1)
+    stamp = own[middle, middle]
+    stamp = disc * (stamp - (disc * stamp).sum() / disc.sum())
+    stamp /= (stamp * own[middle, middle]).sum() + 1e-9
+    return cv2.filter2D(own, -1, stamp), cv2.filter2D(other, -1, stamp)
+
+
+def _likeliest(shares: np.ndarray, free: np.ndarray, least: float, sought: Sought) -> Finding | None:
+    """The peak that is most likely the lesion, if any could be. Peaks elsewhere say how common such spots are."""
+    peaks = (shares >= cv2.dilate(shares, np.ones((5, 5), np.uint8))) & (shares > least)
+    offsets = (np.argwhere(peaks & free)[:, ::-1] - len(shares) // 2) * sought.step_mm
+    misses = np.linalg.norm(offsets, axis=1)
+    if not (misses <= sought.reach_mm).any():
+        return None
+    crowding = (peaks.sum() - 0.7) / (len(shares) * sought.step_mm) ** 2
+    looks_the_same = UNCHANGED_ODDS / (1 + (sought.spread_mm / VAGUE_MM) ** 2)
+    odds = looks_the_same * density_of_miss(misses, np.array(sought.error_mm)) / crowding
+    return Finding(THERE, float(odds.max() / (1 + odds.sum())), tuple(offsets[odds.argmax()]))
+
+
+def look_for(
+    own_patch: np.ndarray, other_patch: np.ndarray, sought: Sought, optics: Optics, free: np.ndarray
+) -> Finding:
+    """Whether the lesion in the middle of one patch is in the other.
+
+    Args:
+        own_patch: (SIDE_PX, SIDE_PX, 3) uint8, at `sought.step_mm`.
+        other_patch: The same skin at the other visit.
+        sought: The lesion.
+        optics: One row, for the other visit against the lesion's own.
+        free: (SIDE_PX, SIDE_PX), false on the other visit's lesions that have their own partners.
+    """
+    step = sought.step_mm
+    own, other = (
+        Unlit.of(patch, max(SKIN_WINDOW_MM, 2.4 * sought.diameter_mm) / step) for patch in (own_patch, other_patch)
+    )
+    distances = radii(SIDE_PX) * step
+    old = blurred(own.darkening, (SMOOTHING_MM**2 + max(float(optics.blur), 0.0)) / step**2) * np.float32(optics.gain)
+    new = blurred(other.darkening, (SMOOTHING_MM**2 + max(-float(optics.blur), 0.0)) / step**2)
+    core = distances <= max(sought.diameter_mm / 2, step)
+    here, there = (along(darkening, hue_of(old, core)) for darkening in (old, new))
+    depth = float(here[core].max())
+    is_skin = _skin_share(own, other, optics.light, distances < sought.reach_mm / 2 + sought.stamp_mm)
+    if depth <= 0 or is_skin < LEAST_SKIN_SHARE / 2 or not own.textured[core].all():
+        return Finding(UNSEEN)
+
+    own_ink = ink_in(old, step)
+    ink = ink_in(new, step)
+    if own_ink[SIDE_PX // 2, SIDE_PX // 2]:
+        return Finding(UNSEEN)
+    there = there * ~ink
+    own_shares, shares = _shares(here * ~own_ink, there, sought.stamp_mm / step)
+    grain = max(robust_spread(shares[::2, ::2][other.textured[::2, ::2]]), 1e-3)
+    if found := _likeliest(shares, free & other.textured, max(LEAST_THERE, TO_BE_SEEN * grain), sought):
+        return found if found.confidence >= SURE else Finding(UNSEEN, UNDECIDED)
+    exact = sought.spread_mm < max(sought.diameter_mm / 4, EXACT_MM)
+    if exact and (found := _likeliest(there / depth, free & core, CORE_THERE, sought)):
+        return found if found.confidence >= SURE else Finding(UNSEEN, UNDECIDED)
+
+    most = float(shares[(distances <= sought.reach_mm) & free].max(initial=0))
+    grain = max(grain, robust_spread(own_shares[::2, ::2][own.textured[::2, ::2]]))
+    hidden = is_skin < LEAST_SKIN_SHARE or TO_BE_MISSED * grain > 1 or (ink | ~free)[SIDE_PX // 2, SIDE_PX // 2]
+    if hidden:
+        return Finding(UNSEEN)
+    unexplained = shares - cv2.dilate(own_shares.clip(0), None, iterations=2)
+    rivalled = unexplained[(distances < ASTRAY_MM) & free].max(initial=0) > CORE_THERE
+    traced = exact and shares[distances <= 2 * sought.error_mm].max() > max(LEAST_TRACE, TO_BE_MISSED * grain / 2)
+    if most > MOST_ABSENT or (depth < STRIKING and (rivalled or traced)):
+        return Finding(UNSEEN, UNDECIDED)
+    return Finding(ABSENT, float(ndtr((1 - most) / grain / 2)))

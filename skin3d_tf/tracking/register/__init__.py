@@ -1,0 +1,1 @@
+"""Where the same skin is at two visits."""

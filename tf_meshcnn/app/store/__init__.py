@@ -1,0 +1,1 @@
+"""The one owner of result folders: what each is, where it lies, and when it may be written."""

@@ -1,0 +1,22 @@
+"""`meshcnn analyse`."""
+
+from pathlib import Path
+
+from absl.flags import FlagValues
+
+from tf_meshcnn.app.command import Command
+from tf_meshcnn.app.errors import InputError
+from tf_meshcnn.app.options import MODEL, OUT, model_or
+from tf_meshcnn.commands.flags import UNITS
+from tf_meshcnn.shipped import TEETH_MODEL
+
+
+def analyse(scans: list[Path], given: FlagValues) -> list[InputError]:
+    """Bolton's ratios, arch widths, crowding and Little's index, from a pair of jaws or one file with both."""
+    from tf_meshcnn.app.batch import say
+    from tf_meshcnn.teeth.jobs.analyse import analyse_files
+
+    return say(analyse_files(scans, given.out, model=model_or(given.model, TEETH_MODEL), units=given.units))
+
+
+COMMANDS = (Command("analyse", "UPPER [LOWER]", analyse, [OUT, MODEL, UNITS]),)

@@ -1,0 +1,20 @@
+"""`meshcnn demo`."""
+
+from pathlib import Path
+
+from absl.flags import FlagValues
+
+from tf_meshcnn.app.command import Command
+from tf_meshcnn.app.errors import InputError
+from tf_meshcnn.app.options import OUT
+
+
+def demo(_: list[Path], given: FlagValues) -> list[InputError]:
+    """Generate an arch, write it as a file and segment it."""
+    from tf_meshcnn.app.batch import say
+    from tf_meshcnn.teeth.jobs.demo import demo as run
+
+    return say(run(given.out))
+
+
+COMMANDS = (Command("demo", "", demo, [OUT]),)

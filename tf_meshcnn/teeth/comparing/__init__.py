@@ -1,0 +1,1 @@
+"""Teeth over time: what moved, what wore, and where the gum receded."""

@@ -1,0 +1,1 @@
+"""Labelled and generated arches, for training and scoring."""

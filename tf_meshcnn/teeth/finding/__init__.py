@@ -1,0 +1,1 @@
+"""Where the jaws and the crowns of a scan are, and which number each crown has."""

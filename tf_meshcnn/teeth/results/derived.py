@@ -1,0 +1,16 @@
+"""The kinds of result that are made from segmented scans, and so are made again when one of those changes."""
+
+from pathlib import Path
+
+from tf_meshcnn.app.store import names
+from tf_meshcnn.app.store.derived import Makers
+from tf_meshcnn.app.store.writing import Staging
+from tf_meshcnn.teeth.results import analysis_report
+from tf_meshcnn.teeth.results.segmented import Segmented
+
+
+def _analysis(new: Staging, folder: Path, sources: list[Path]) -> None:
+    analysis_report.stage(new, folder, list(map(Segmented.read, sources)))
+
+
+MAKERS: Makers = {names.ANALYSIS: _analysis}
