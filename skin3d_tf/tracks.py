@@ -12,7 +12,7 @@ from skin3d_tf.lesions.lesion import Crop, Lesion
 from skin3d_tf.series.history import statuses
 from skin3d_tf.series.portraits import Portraits
 from skin3d_tf.series.record import Series
-from skin3d_tf.tracking.appearance.change import Change, compare_diameters
+from skin3d_tf.tracking.appearance.change import NOTHING_TO_COMPARE, Change, compare_diameters
 from skin3d_tf.tracking.assignment import DUMMY
 
 UNCERTAIN_BELOW = 0.9
@@ -48,11 +48,17 @@ class Sighting:
     crop: Crop | None
     lesion: Lesion | None = None
     shown: bool = True
-    change: Change = Change()  # noqa: RUF009 (frozen)
+    change: Change = NOTHING_TO_COMPARE
     years: float | None = None
-    since_first: Change = Change()  # noqa: RUF009
+    since_first: Change = NOTHING_TO_COMPARE
     diameter_mm: float | None = None
     number: int = 0
+
+    @property
+    def not_compared(self) -> str:
+        """Why a lesion that was seen before could not be compared with an earlier sighting. Otherwise empty."""
+        compared = self.change.compared or self.since_first.compared
+        return self.change.reason if self.status == "matched" and not compared else ""
 
     @property
     def confirmed(self) -> bool:
@@ -120,7 +126,7 @@ def _change(before: Sighting, after: Sighting, on_skin: Change | None, scale: fl
     by_hand = before.lesion.found_by == after.lesion.found_by == "table"
     if listed[0] and listed[1] and (by_hand or not on_skin):
         return compare_diameters(listed[0], listed[1], scale)
-    return Change()
+    return on_skin or Change(reason="a visit has neither a picture of it nor a size")
 
 
 def _compare(tracks: list[Track], series: Series, portraits: Portraits, dates: Sequence[date | None] | None) -> None:
@@ -138,6 +144,8 @@ def _compare(tracks: list[Track], series: Series, portraits: Portraits, dates: S
         )
         start, end = (dates[last], dates[now]) if dates else (None, None)
         years = (end - start).days / DAYS_PER_YEAR if start and end else None
+        if own[last].excised:
+            latest = latest.also("recurred")
         own[now] = replace(own[now], change=latest.also(*overall.kinds), since_first=overall, years=years)
 
 

@@ -37,6 +37,7 @@ TRACK_COLUMNS = (
     *(f"{name}_per_year" for name in CHANGES),
     *("site", "date", "isic_site", "diameter_ratio", "diameter_ratio_since_first", "rank", "unlikeness"),
     *REMARKS,
+    "not_compared",
 )
 
 
@@ -130,6 +131,7 @@ def _sighting_row(seen: Sighting, flat: bool) -> dict[str, Any]:
         "diameter_mm": seen.diameter_mm,
         "changed": bool(seen.change.kinds) if seen.change.compared or seen.since_first.compared else None,
         "change": " ".join(seen.change.kinds),
+        "not_compared": seen.not_compared,
         "diameter_ratio": seen.change.ratio,
         "diameter_ratio_since_first": seen.since_first.ratio,
     } | _remarks(seen.lesion)

@@ -97,7 +97,8 @@ class Portraits:
             return [vars(compare_patches(decoded(a), decoded(b), viewings[row])) for (a, b), row in zip(ends, rows)]
 
         inputs = [(jpegs[pair], vars(own)) for pair, own in zip(pictured, viewings)]
-        found = dict(zip(pictured, self._series.memo.each("changes", inputs, compare)))
+        found = dict(zip(pictured, self._series.memo.each("differences", inputs, compare)))
         return [
-            Change(**found[pair] | {"kinds": tuple(found[pair]["kinds"])}) if pair in found else None for pair in pairs
+            Change(**found[pair] | {"kinds": tuple(found[pair]["kinds"]), "regions": ()}) if pair in found else None
+            for pair in pairs
         ]

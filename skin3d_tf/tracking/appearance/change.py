@@ -43,23 +43,42 @@ LISTED_NOISE_MM = 0.4
 
 
 @dataclass(frozen=True)
-class Change:
-    """`kinds` lists what changed beyond the noise. A figure is None where it could not be taken.
+class Region:
+    """Where one `kind` of change is. `outline` has x and y in shares of the side of the later aligned crop."""
 
-    `ratio` is the later diameter over the earlier, which needs no scale. `colour` is a CIELAB distance.
+    kind: str
+    outline: list[list[float]]
+
+
+@dataclass(frozen=True)
+class Change:
+    """What differs between two sightings of a lesion. A figure is None where it could not be taken.
+
+    Attributes:
+        diameter_mm: The later diameter less the earlier.
+        colour: The CIELAB distance between the two mean colours.
+        kinds: What changed beyond the noise, a word for each.
+        ratio: The later diameter over the earlier, which needs no scale.
+        reason: Why the two could not be compared, in words. Empty if they were.
+        regions: Where the changes are.
     """
 
     diameter_mm: float | None = None
     colour: float | None = None
     kinds: tuple[str, ...] = ()
     ratio: float | None = None
+    reason: str = ""
+    regions: tuple[Region, ...] = ()
 
     @property
     def compared(self) -> bool:
-        return self.ratio is not None or bool(self.kinds)
+        return not self.reason or bool(self.kinds)
 
     def also(self, *kinds: str) -> "Change":
         return replace(self, kinds=tuple(dict.fromkeys((*self.kinds, *kinds))))
+
+
+NOTHING_TO_COMPARE = Change(reason="it was not seen at two visits")
 
 
 @dataclass(frozen=True)
@@ -163,13 +182,13 @@ def compare_patches(first: Unlit, second: Unlit, viewing: Viewing) -> Change:
         ink_in(blurred(own.darkening, viewing.smoothing_px2), viewing.step_mm) for own in (first, second)
     )
     if (old_ink ^ new_ink)[core].mean() > WRITTEN_OVER:
-        return Change()
+        return Change(reason="ink or hair lies over it")
     ink = (old_ink | new_ink) & ~(old_ink & new_ink & core)  # a long lesion looks like a line at both visits
     old = blurred(first.darkening * ~ink[..., None], viewing.smoothing_px2 + max(blur_px2, 0))
     new = blurred(second.darkening * ~ink[..., None], viewing.smoothing_px2 + max(-blur_px2, 0))
     new = _onto(new / np.float32(viewing.gain), old, hue_of(old, core), viewing)
     if not (outlined := _outlined(old, new, first.textured & second.textured, ink, viewing)):
-        return Change()
+        return Change(reason="it is too faint, or partly out of view")
 
     kinds = []
     stretch = np.interp(viewing.spread_mm, STRETCH_SPREADS_MM, (STRETCH_SEEN, STRETCH_UNSEEN))
