@@ -16,7 +16,7 @@ from skin3d_tf.visit import Source
 from tests import samples
 from tests.tf_meshcnn.dies import shapes
 from tf_meshcnn import jobs
-from tf_meshcnn.dies import pipeline as die_pipeline
+from tf_meshcnn.dies.data import pipeline as die_pipeline
 from tf_meshcnn.dies.find import find_finish_line
 from tf_meshcnn.dies.jobs import finish_line_files
 from tf_meshcnn.dies.model import FinishLineModel

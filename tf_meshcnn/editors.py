@@ -4,8 +4,8 @@ from pathlib import Path
 
 from tf_meshcnn.app.editor import Editor
 from tf_meshcnn.app.errors import InputError
-from tf_meshcnn.dies.editor import FinishLineEditor
-from tf_meshcnn.dies.stored_line import StoredLine
+from tf_meshcnn.dies.results.editor import FinishLineEditor
+from tf_meshcnn.dies.results.stored_line import StoredLine
 from tf_meshcnn.teeth.results.editor import TeethEditor
 
 

@@ -18,9 +18,9 @@ from experiments.recipes import finish_line as recipe
 from tf_meshcnn.app import stored
 from tf_meshcnn.app.progress import progress
 from tf_meshcnn.app.tables import write_table
+from tf_meshcnn.dies.data.examples import Example, closed
+from tf_meshcnn.dies.data.labelled import LabelledDie, patient_of, read_labelled
 from tf_meshcnn.dies.evaluation import Score, figures_of, score_die
-from tf_meshcnn.dies.examples import Example, closed
-from tf_meshcnn.dies.labelled import LabelledDie, patient_of, read_labelled
 from tf_meshcnn.dies.model import FinishLineModel
 from tf_meshcnn.dies.regions import heights_above
 from tf_meshcnn.mesh import curves

@@ -16,14 +16,15 @@ from tf_meshcnn.app import lite, stored
 from tf_meshcnn.app.progress import progress
 from tf_meshcnn.app.store.writing import staging
 from tf_meshcnn.dies import training
-from tf_meshcnn.dies.examples import COPIES, Example, examples_of
-from tf_meshcnn.dies.labelled import LabelledDie, read_labelled
+from tf_meshcnn.dies.data.examples import COPIES, Example, examples_of
+from tf_meshcnn.dies.data.labelled import LabelledDie, read_labelled
+from tf_meshcnn.dies.data.pipeline import SCHEMA
 from tf_meshcnn.dies.model import PARTS, converted
-from tf_meshcnn.dies.pipeline import SCHEMA
-from tf_meshcnn.dies.regions import clipped, heights_above
+from tf_meshcnn.dies.regions import heights_above
 from tf_meshcnn.dies.shipped import DIES_KIND
 from tf_meshcnn.learning import shards
 from tf_meshcnn.mesh.clean import surface_of
+from tf_meshcnn.mesh.clipping import clipped
 from tf_meshcnn.mesh.core import Mesh, unit
 from tf_meshcnn.mesh.files import read_scan
 from tf_meshcnn.mesh.surface import Surface

@@ -6,8 +6,8 @@ from scipy.ndimage import maximum_filter1d
 from scipy.sparse import csgraph
 from scipy.spatial import cKDTree
 
-from tf_meshcnn.dies.regions import clipped
 from tf_meshcnn.mesh import curves
+from tf_meshcnn.mesh.clipping import clipped
 from tf_meshcnn.mesh.core import Mesh, components, join, tangent_axes, unit
 from tf_meshcnn.mesh.curves import length
 from tf_meshcnn.mesh.rigid import Frame, best_rotation

@@ -16,7 +16,7 @@ def build_dataset(folders: list[Path], given: FlagValues) -> None:
     """Turn a folder of labelled scans, or of dies with their finish lines, into TFRecords."""
     from tf_meshcnn import dataset
     from tf_meshcnn.dies import dataset as die_dataset
-    from tf_meshcnn.dies.labelled import holds_dies
+    from tf_meshcnn.dies.data.labelled import holds_dies
 
     build = die_dataset.build_dataset if holds_dies(folders[0]) else dataset.build_dataset
     command.say_dataset(build(folders[0], given.out, copies=given.copies), given.out)
@@ -59,7 +59,7 @@ def evaluate(folders: list[Path], given: FlagValues) -> list[InputError]:
     """Score a model on a folder of labelled scans, or of dies with their finish lines."""
     from tf_meshcnn import jobs
     from tf_meshcnn.dies import evaluation
-    from tf_meshcnn.dies.labelled import holds_dies
+    from tf_meshcnn.dies.data.labelled import holds_dies
 
     if holds_dies(folders[0]):
         figures, failures = evaluation.evaluate(folders[0], model=model_or(given.model, FINISH_LINE_MODEL))

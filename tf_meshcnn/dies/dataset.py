@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from tf_meshcnn.dies.examples import COPIES, examples_of
-from tf_meshcnn.dies.labelled import checked_patient, read_labelled
-from tf_meshcnn.dies.pipeline import SCHEMA
+from tf_meshcnn.dies.data.examples import COPIES, examples_of
+from tf_meshcnn.dies.data.labelled import checked_patient, read_labelled
+from tf_meshcnn.dies.data.pipeline import SCHEMA
 from tf_meshcnn.dies.shipped import DIES_KIND
 from tf_meshcnn.learning import building
 from tf_meshcnn.learning.labelled import find_labelled

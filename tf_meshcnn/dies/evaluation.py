@@ -11,8 +11,8 @@ from tf_meshcnn.app.errors import InputError
 from tf_meshcnn.app.progress import progress
 from tf_meshcnn.app.stored import read_manifest
 from tf_meshcnn.dies import prepare
+from tf_meshcnn.dies.data.labelled import LabelledDie, checked_patient, read_labelled
 from tf_meshcnn.dies.find import find_finish_line
-from tf_meshcnn.dies.labelled import LabelledDie, checked_patient, read_labelled
 from tf_meshcnn.dies.model import FinishLineModel
 from tf_meshcnn.dies.result import SURE
 from tf_meshcnn.dies.shipped import FINISH_LINE_KIND, FINISH_LINE_MODEL

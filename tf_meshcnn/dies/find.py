@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tf_meshcnn.dies.finding.outline import the_outline
+from tf_meshcnn.dies.finding.tracing import trace_outline
 from tf_meshcnn.dies.model import FinishLineModel
-from tf_meshcnn.dies.outline import the_outline
 from tf_meshcnn.dies.prepare import prepare
 from tf_meshcnn.dies.result import FinishLine
 from tf_meshcnn.dies.sections import Slicer
-from tf_meshcnn.dies.tracing import trace_outline
 from tf_meshcnn.mesh.core import Mesh
 
 

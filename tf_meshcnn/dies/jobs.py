@@ -9,14 +9,14 @@ from tf_meshcnn.app.store import names
 from tf_meshcnn.app.store.places import folders_for
 from tf_meshcnn.app.store.record import ScanFile
 from tf_meshcnn.app.store.writing import Staging, rewrite
-from tf_meshcnn.dies import report
 from tf_meshcnn.dies.find import find_finish_line
 from tf_meshcnn.dies.model import FinishLineModel
 from tf_meshcnn.dies.prepare import as_point
 from tf_meshcnn.dies.result import SURE
+from tf_meshcnn.dies.results import report
+from tf_meshcnn.dies.results.stored_line import StoredLine
+from tf_meshcnn.dies.results.writers import write_result
 from tf_meshcnn.dies.shipped import FINISH_LINE_MODEL
-from tf_meshcnn.dies.stored_line import StoredLine
-from tf_meshcnn.dies.writers import write_result
 from tf_meshcnn.mesh.files import READERS, UNREADABLE, is_scan, read_scan
 
 

@@ -7,10 +7,10 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from tf_meshcnn.app.errors import InputError
+from tf_meshcnn.dies.finding.tracing import STEP_MM, follow_ridge, onto_surface
 from tf_meshcnn.dies.model import FinishLineModel
 from tf_meshcnn.dies.result import FinishLine
 from tf_meshcnn.dies.sections import Sections
-from tf_meshcnn.dies.tracing import STEP_MM, follow_ridge, onto_surface
 
 SLACK_MM = 0.25  # between the points
 KEPT_SLACK_MM = 0.03  # holds the rest of the line, so that the new stretch meets it

@@ -7,7 +7,7 @@ from scipy.sparse import csgraph
 from scipy.spatial import cKDTree
 
 from tf_meshcnn.mesh import curves
-from tf_meshcnn.mesh.core import Mesh, unit
+from tf_meshcnn.mesh.core import unit
 from tf_meshcnn.mesh.surface import Surface
 
 SEED_STEP_MM = 0.02  # so that the line is sampled in nearly every face that it crosses
@@ -43,29 +43,3 @@ def heights_above(surface: Surface, line: np.ndarray) -> np.ndarray:
     onward, _, source = csgraph.dijkstra(graph, False, seeds, return_predecessors=True, min_only=True)
     at_source = own[source.clip(0)]
     return np.where(source >= 0, at_source + np.copysign(onward, at_source), -FAR_MM)
-
-
-def clipped(mesh: Mesh, values: np.ndarray) -> Mesh:
-    """The part of a mesh where per-vertex `values` are positive. Faces are cut where the values pass zero."""
-    inside = values[mesh.faces] > 0
-    count = inside.sum(1)
-    crossed = (count == 1) | (count == 2)
-    lone_inside = count[crossed] == 1
-    lone = (inside[crossed] == lone_inside[:, None]).argmax(1)
-    a, b, c = np.take_along_axis(mesh.faces[crossed], (lone[:, None] + np.arange(3)) % 3, 1).T
-
-    ends, place = np.unique(np.sort(np.c_[np.r_[a, a], np.r_[b, c]], 1), axis=0, return_inverse=True)
-    first, second = values[ends.T]
-    # Kept off the ends, so that no face collapses when it is written in single precision.
-    share = np.clip(first / (first - second), 0.01, 0.99)[:, None]
-    crossings = (1 - share) * mesh.vertices[ends[:, 0]] + share * mesh.vertices[ends[:, 1]]
-    ab, ac = place.reshape(2, -1) + len(mesh.vertices)
-
-    faces = [
-        mesh.faces[count == 3],
-        np.c_[a, ab, ac][lone_inside],
-        np.c_[ab, b, c][~lone_inside],
-        np.c_[ab, c, ac][~lone_inside],
-    ]
-    cut = Mesh(np.vstack([mesh.vertices, crossings]), np.vstack(faces))
-    return cut.subset(np.arange(len(cut.faces)))

@@ -5,10 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from tf_meshcnn.dies.insertion import insertion_axis, undercut_degrees
+from tf_meshcnn.dies.measuring.insertion import insertion_axis, undercut_degrees
 from tf_meshcnn.dies.prepare import Die
-from tf_meshcnn.dies.regions import clipped, heights_above
+from tf_meshcnn.dies.regions import heights_above
 from tf_meshcnn.dies.sections import Slicer
+from tf_meshcnn.mesh.clipping import clipped
 from tf_meshcnn.mesh.core import Mesh
 from tf_meshcnn.mesh.curves import length
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from tf_meshcnn.app import stored
 from tf_meshcnn.app.runtime import tf, tf_keras
-from tf_meshcnn.dies import pipeline
+from tf_meshcnn.dies.data import pipeline
 from tf_meshcnn.dies.export import architecture_of
 from tf_meshcnn.dies.sections import SAMPLE_MM
 from tf_meshcnn.dies.shipped import DIES_KIND, FINISH_LINE_KIND

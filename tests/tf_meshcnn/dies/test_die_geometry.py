@@ -7,13 +7,15 @@ from scipy.spatial.transform import Rotation
 from tests import samples
 from tests.tf_meshcnn.dies import shapes
 from tf_meshcnn.app.errors import InputError
-from tf_meshcnn.dies import prepare, ridge
+from tf_meshcnn.dies import prepare
+from tf_meshcnn.dies.data.examples import closed
 from tf_meshcnn.dies.evaluation import Score, compare, figures_of
-from tf_meshcnn.dies.examples import closed
-from tf_meshcnn.dies.insertion import insertion_axis, undercut_degrees
-from tf_meshcnn.dies.regions import clipped, heights_above
+from tf_meshcnn.dies.finding import ridge
+from tf_meshcnn.dies.measuring.insertion import insertion_axis, undercut_degrees
+from tf_meshcnn.dies.regions import heights_above
 from tf_meshcnn.dies.sections import SAMPLE_MM, Slicer
 from tf_meshcnn.mesh import curves
+from tf_meshcnn.mesh.clipping import clipped
 from tf_meshcnn.mesh.core import Mesh, join
 from tf_meshcnn.mesh.surface import Surface
 

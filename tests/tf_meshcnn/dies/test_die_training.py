@@ -10,9 +10,10 @@ from tf_meshcnn.app import stored
 from tf_meshcnn.app.errors import InputError
 from tf_meshcnn.app.runtime import tf
 from tf_meshcnn.cli import main
-from tf_meshcnn.dies import pipeline, prepare
-from tf_meshcnn.dies.examples import SECTION_SAMPLES
-from tf_meshcnn.dies.labelled import holds_dies, patient_of, read_labelled
+from tf_meshcnn.dies import prepare
+from tf_meshcnn.dies.data import pipeline
+from tf_meshcnn.dies.data.examples import SECTION_SAMPLES
+from tf_meshcnn.dies.data.labelled import holds_dies, patient_of, read_labelled
 from tf_meshcnn.dies.model import FinishLineModel
 from tf_meshcnn.dies.shipped import FINISH_LINE_MODEL
 from tf_meshcnn.mesh import curves

@@ -11,18 +11,18 @@ from tests import samples
 from tests.browsing import opened
 from tests.tf_meshcnn.dies import shapes
 from tf_meshcnn.app.errors import InputError
+from tf_meshcnn.dies.data.examples import closed, examples_of
+from tf_meshcnn.dies.data.labelled import holds_dies, patient_of, read_labelled
 from tf_meshcnn.dies.evaluation import WRONG_MM, score_die
-from tf_meshcnn.dies.examples import closed, examples_of
 from tf_meshcnn.dies.find import find_finish_line
+from tf_meshcnn.dies.finding.outline import the_outline
+from tf_meshcnn.dies.finding.tracing import trace_outline
 from tf_meshcnn.dies.jobs import finish_line_files
-from tf_meshcnn.dies.labelled import holds_dies, patient_of, read_labelled
 from tf_meshcnn.dies.model import FinishLineModel
-from tf_meshcnn.dies.outline import the_outline
 from tf_meshcnn.dies.prepare import prepare
 from tf_meshcnn.dies.redraw import redraw
 from tf_meshcnn.dies.regions import heights_above
 from tf_meshcnn.dies.sections import Slicer
-from tf_meshcnn.dies.tracing import trace_outline
 from tf_meshcnn.mesh import curves
 from tf_meshcnn.mesh.core import Mesh, join
 from tf_meshcnn.mesh.files import read_scan, write_scan

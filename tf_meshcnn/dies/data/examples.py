@@ -4,11 +4,12 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from tf_meshcnn.dies import prepare
-from tf_meshcnn.dies.insertion import insertion_axis
-from tf_meshcnn.dies.labelled import LabelledDie
-from tf_meshcnn.dies.regions import FAR_MM, clipped, heights_above
+from tf_meshcnn.dies.data.labelled import LabelledDie
+from tf_meshcnn.dies.measuring.insertion import insertion_axis
+from tf_meshcnn.dies.regions import FAR_MM, heights_above
 from tf_meshcnn.dies.sections import SAMPLE_MM, STATION_MM, Slicer
 from tf_meshcnn.mesh import curves
+from tf_meshcnn.mesh.clipping import clipped
 from tf_meshcnn.mesh.core import Mesh, components, sum_by, unit
 from tf_meshcnn.mesh.simplify import simplify
 from tf_meshcnn.mesh.smoothing import relaxed

@@ -10,12 +10,12 @@ from tf_meshcnn.app.editor import Editor, points_of
 from tf_meshcnn.app.errors import InputError
 from tf_meshcnn.app.pages import Json, Page
 from tf_meshcnn.app.store.writing import revising
-from tf_meshcnn.dies import report
 from tf_meshcnn.dies.model import FinishLineModel
 from tf_meshcnn.dies.redraw import redraw
 from tf_meshcnn.dies.result import SURE, FinishLine
-from tf_meshcnn.dies.stored_line import DIE, StoredLine
-from tf_meshcnn.dies.writers import facts, write_result
+from tf_meshcnn.dies.results import report
+from tf_meshcnn.dies.results.stored_line import DIE, StoredLine
+from tf_meshcnn.dies.results.writers import facts, write_result
 from tf_meshcnn.mesh.files import read_scan
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from tf_meshcnn.app import pages
 from tf_meshcnn.app.pages import Json, Page
-from tf_meshcnn.dies.insertion import undercut_degrees
+from tf_meshcnn.dies.measuring.insertion import undercut_degrees
 from tf_meshcnn.dies.result import SURE, FinishLine
 
 FULL_COLOUR_DEGREES = 10.0

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from tf_meshcnn.app.runtime import tf
-from tf_meshcnn.dies.examples import SECTION_SAMPLES
+from tf_meshcnn.dies.data.examples import SECTION_SAMPLES
 from tf_meshcnn.dies.shipped import DIES_KIND
 from tf_meshcnn.learning import shards
 from tf_meshcnn.nets.die import DieNetwork

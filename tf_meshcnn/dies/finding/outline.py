@@ -6,12 +6,12 @@ import numpy as np
 from scipy.special import expit
 
 from tf_meshcnn.app.errors import InputError
-from tf_meshcnn.dies.insertion import insertion_axis
+from tf_meshcnn.dies.measuring.insertion import insertion_axis
 from tf_meshcnn.dies.model import FinishLineModel
 from tf_meshcnn.dies.prepare import NEAR_ENOUGH_MM, Die, coarse_mesh
-from tf_meshcnn.dies.regions import clipped
 from tf_meshcnn.dies.sections import SAMPLE_MM, Sections
 from tf_meshcnn.mesh import curves
+from tf_meshcnn.mesh.clipping import clipped
 from tf_meshcnn.mesh.core import Mesh, components
 from tf_meshcnn.mesh.curves import length, rim_curve
 from tf_meshcnn.mesh.simplify import simplify

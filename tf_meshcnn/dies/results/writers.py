@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from tf_meshcnn.dies import report
 from tf_meshcnn.dies.result import FinishLine
-from tf_meshcnn.dies.stored_line import DIE, LINE, write_line
+from tf_meshcnn.dies.results import report
+from tf_meshcnn.dies.results.stored_line import DIE, LINE, write_line
 from tf_meshcnn.mesh.files import write_scan
 from tf_meshcnn.mesh.markups import Markup, write_markups
 from tf_meshcnn.mesh.scan import Scan

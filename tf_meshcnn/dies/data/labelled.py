@@ -9,7 +9,7 @@ import numpy as np
 from tf_meshcnn.app.errors import InputError, about, parsing
 from tf_meshcnn.dies import prepare
 from tf_meshcnn.dies.regions import FAR_MM, heights_above
-from tf_meshcnn.dies.stored_line import DIE, LINE
+from tf_meshcnn.dies.results.stored_line import DIE, LINE
 from tf_meshcnn.learning.labelled import find_labelled
 from tf_meshcnn.mesh.clean import surface_of
 from tf_meshcnn.mesh.core import Mesh

@@ -10,9 +10,9 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.spatial import cKDTree
 from scipy.special import softmax
 
-from tf_meshcnn.dies import ridge
+from tf_meshcnn.dies.finding import ridge
+from tf_meshcnn.dies.finding.outline import RoughLine
 from tf_meshcnn.dies.model import FinishLineModel
-from tf_meshcnn.dies.outline import RoughLine
 from tf_meshcnn.dies.sections import Sections, Slicer
 from tf_meshcnn.mesh import curves
 from tf_meshcnn.mesh.surface import Surface

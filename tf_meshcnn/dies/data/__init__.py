@@ -1,0 +1,1 @@
+"""Labelled dies, and what the networks learn from."""

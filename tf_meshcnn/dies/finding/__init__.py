@@ -1,0 +1,1 @@
+"""From a scan to its preparations, and from each to its line."""

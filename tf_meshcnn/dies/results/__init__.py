@@ -1,0 +1,1 @@
+"""The files and pages of a result, and its review."""
