@@ -9,11 +9,20 @@ from PIL import Image
 
 from tf_meshcnn.app.server import listen
 
+# Waits until the page's modules have run, and lets a test name whatever they export.
 SETTLED = """async () => {
-  await window.drawn;
-  await edits?.idle;
+  const { imports } = JSON.parse(document.querySelector("[type=importmap]")?.textContent ?? '{"imports": {}}');
+  for (const address of Object.keys(imports)) {
+    const module = await import(address);
+    for (const name in module) Object.defineProperty(window, name, { get: () => module[name], configurable: true });
+  }
+  await window.edits?.idle;
   await new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)));
 }"""
+
+
+def run(program, *arguments):
+    assert program.main(list(map(str, arguments))) == 0
 
 
 @contextmanager
@@ -60,6 +69,12 @@ def settle(page, complaint=""):
 def press(page, button, complaint=""):
     page.get_by_role("button", name=button, exact=True).click()
     settle(page, complaint)
+
+
+def save(page):
+    assert page.inner_text("#saved") == "Unsaved changes"
+    press(page, "Save")
+    assert page.inner_text("#saved") == "All saved"
 
 
 def pixel_of(page, point, view="view"):

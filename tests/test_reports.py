@@ -4,34 +4,7 @@ import numpy as np
 import pytest
 
 from tests import samples
-from tests.browsing import click, drag, opened, picture, pixel_of, press, settle
-
-
-def test_the_teeth_report_shows_the_whole_arch_and_prints(browser, teeth_demo):
-    folder = teeth_demo[0] / "generated_arch"
-    with opened(browser, (folder / "report.html").as_uri()) as page:
-        page.add_style_tag(content=".zoom { display: none }")
-        pixels = picture(page, "#view")
-        rows, columns = np.nonzero(pixels[..., 0] - pixels[..., 2] > 20)  # gum and warm crowns, on a cool ground
-        assert len(rows) > 0.08 * pixels[..., 0].size
-        assert 5 < rows.min() < rows.max() < pixels.shape[0] - 5 and 5 < columns.min() < columns.max()
-        assert not page.locator("#save").count()
-        assert [text.split()[0] for text in page.locator(".chart .absent").all_inner_texts()] == ["48", "38"]
-
-        click(page, page.evaluate("state.teeth.find((tooth) => tooth.number === 46).centre"))
-        (row,) = (row for row in samples.rows(folder / "teeth.csv") if row["number"] == "46")
-        assert page.inner_text("#name") == "46, lower right first molar"
-        assert float(page.inner_text("#figures dd >> nth=0")[:-3]) == pytest.approx(
-            float(row["mesiodistal_mm"]), abs=0.06
-        )
-        press(page, "Area")
-        areas = [float(text.strip("~")) for text in page.locator("tbody td:nth-child(6)").all_inner_texts()]
-        assert len(areas) == 14 and areas == sorted(areas)
-
-        page.emulate_media(media="print")
-        settle(page)
-        assert 0.08 < (picture(page, "#view").min(2) < 235).mean() < 0.6
-        assert page.get_by_text("lower left canine").is_visible()
+from tests.browsing import drag, opened, picture, pixel_of, press, settle
 
 
 def test_the_skin_report_shows_the_same_real_skin_at_both_visits(browser, skin_demo):

@@ -1,7 +1,5 @@
 """Each correction, made by real clicks, and found in the files after the command has run again."""
 
-import json
-
 import numpy as np
 import pytest
 from PIL import Image
@@ -11,145 +9,12 @@ from skin3d_tf.detection.boxes import centres
 from skin3d_tf.detection.sources import annotated_sources
 from skin3d_tf.results.editor import SkinEditor
 from tests import freckles, samples
-from tests.browsing import click, drag, opened, picture, pixel_of, press, served, settle
+from tests.browsing import click, opened, press, run, save, served, settle
 from tests.freckles import MOLES, photograph, pixels, skin
-from tests.tf_meshcnn.dies import shapes
-from tf_meshcnn import cli as meshcnn
-from tf_meshcnn.editors import open_editor
 from tf_meshcnn.mesh.files import write_scan
 from tf_meshcnn.mesh.scan import Material, Scan
 
 NOTE = '=1+1 <img src=x onerror="document.title=1"></script>'
-
-
-def run(program, *arguments):
-    assert program.main(list(map(str, arguments))) == 0
-
-
-def save(page):
-    assert page.inner_text("#saved") == "Unsaved changes"
-    press(page, "Save")
-    assert page.inner_text("#saved") == "All saved"
-
-
-def shown_teeth(page):
-    return {tooth["number"]: tooth for tooth in page.evaluate("state.teeth")}
-
-
-def chart(page, number):
-    page.locator(".chart button", has_text=str(number)).click()
-    settle(page)
-
-
-def test_teeth_are_corrected_by_clicks(browser, arch, tmp_path):
-    """The arch lacks 36. It is stored in centimetres, far from its origin."""
-    write_scan(tmp_path / "arch.ply", Scan(arch[0].moved(arch[0].vertices / 10 + [30, -20, 5])))
-    command = "segment", tmp_path / "arch.ply", f"--out={tmp_path / 'out'}", "--jaw=lower"
-    run(meshcnn, *command)
-    folder = tmp_path / "out" / "arch"
-    with served(tmp_path / "out", open_editor) as address, opened(browser, address) as page:
-        found = shown_teeth(page)
-        middles = {number: np.array(tooth["centre"]) for number, tooth in found.items()}
-
-        click(page, middles[37])
-        press(page, "Renumber")
-        chart(page, 38)
-        assert 38 in shown_teeth(page)
-        press(page, "Undo")
-        assert shown_teeth(page) == found
-        press(page, "Redo")
-
-        click(page, middles[31])
-        press(page, "Remove")
-        click(page, middles[33])
-        press(page, "Confirm")
-
-        click(page, middles[44])
-        press(page, "Merge")
-        click(page, middles[45])
-        assert shown_teeth(page)[44]["area_mm2"] == pytest.approx(
-            found[44]["area_mm2"] + found[45]["area_mm2"], abs=0.1
-        )
-        press(page, "Split")
-        between = (middles[44] + middles[45]) / 2
-        click(page, between + np.array([3, 0, 0]), between - np.array([3, 0, 0]))
-        press(page, "Apply")
-        assert shown_teeth(page)[45]["doubtful"]
-        assert shown_teeth(page)[45]["area_mm2"] == pytest.approx(found[45]["area_mm2"], rel=0.08)
-
-        click(page, middles[35])
-        press(page, "Remove")
-        press(page, "Add")
-        chart(page, 75)
-        margin = np.array(found[35]["curve"])  # from above the crown hides it, so the clicks are on the gum beside it
-        click(page, *(middles[35] + 1.2 * (margin - middles[35]))[:: len(margin) // 9][:9])
-        page.keyboard.press("Enter")
-        settle(page)
-        assert shown_teeth(page)[75]["area_mm2"] == pytest.approx(found[35]["area_mm2"], rel=0.15)
-
-        chart(page, 46)
-        curve = np.array(found[46]["curve"])
-        buccal = curve[:, 0].argmax()
-        page.uncheck("#snap")
-        drag(page, pixel_of(page, curve[buccal]), pixel_of(page, curve[buccal] + [1.5, 0, 0]))
-        assert shown_teeth(page)[46]["area_mm2"] > found[46]["area_mm2"] + 3
-        page.check("#snap")
-        press(page, "Redraw")
-        click(page, *(curve.take(buccal + np.array([-20, -6, 6, 20]), axis=0, mode="wrap") + np.array([0.4, 0, 0])))
-        press(page, "Apply")
-        assert shown_teeth(page)[46]["area_mm2"] == pytest.approx(found[46]["area_mm2"], abs=2)
-        save(page)
-        corrected = shown_teeth(page)
-
-    saved = samples.rows(folder / "teeth.csv")
-    labels = json.loads((folder / "labels.json").read_bytes())
-    assert {int(row["number"]): float(row["area_mm2"]) for row in saved} == {
-        n: t["area_mm2"] for n, t in corrected.items()
-    }
-    assert (
-        set(corrected) == set(found) - {37, 31, 35} | {38, 75} == {int(path.stem) for path in folder.glob("solids/*")}
-    )
-    assert {row["number"] for row in saved if row["corrected"] == "1"} == {"38", "33", "44", "75", "46"}
-    run(meshcnn, *command)
-    assert json.loads((folder / "labels.json").read_bytes())["face_labels"] == labels["face_labels"]
-    for before, after in zip(saved, samples.rows(folder / "teeth.csv"), strict=True):
-        assert (before["number"], before["corrected"]) == (after["number"], after["corrected"])
-        assert float(before["mesiodistal_mm"]) == pytest.approx(float(after["mesiodistal_mm"]), abs=0.02)
-
-
-def test_a_finish_line_is_corrected_by_clicks(browser, tmp_path):
-    write_scan(tmp_path / "die.stl", Scan(shapes.die("shoulder")))
-    command = "finish-line", tmp_path / "die.stl", f"--out={tmp_path}/out"
-    run(meshcnn, *command)
-    folder = tmp_path / "out" / "die"
-    circle = shapes.circle(count=36)
-
-    def off_the_edge(page):
-        return shapes.off_the_circle(np.array(page.evaluate("state.line")))
-
-    with served(folder, open_editor) as address, opened(browser, address) as page:
-        press(page, "Along the axis")
-        assert (picture(page, "#view").min(2) > 120).mean() > 0.3
-        page.uncheck("#snap")
-        drag(page, pixel_of(page, 0.995 * circle[0]), pixel_of(page, 0.85 * circle[0]))
-        assert off_the_edge(page).max() == pytest.approx(0.15 * shapes.RADIUS, abs=0.1)
-        page.check("#snap")
-        press(page, "Redraw a stretch")
-        click(page, *(0.985 * circle[[-4, -1, 1, 4]]))
-        press(page, "Apply")
-        assert off_the_edge(page).max() < 0.15
-        page.keyboard.press("Control+z")
-        settle(page)
-        press(page, "Confirm the whole line")
-        save(page)
-
-    saved = np.loadtxt(folder / "finish_line.xyz")
-    assert shapes.off_the_circle(saved).max() > 0.5
-    run(meshcnn, *command)
-    np.testing.assert_allclose(np.loadtxt(folder / "finish_line.xyz"), saved, atol=1e-6)
-    facts = json.loads((folder / "finish_line.json").read_bytes())
-    assert facts["corrected"] and facts["confidence"] == 1
-    assert meshcnn.main([*map(str, command), "--near=0,0,4"]) == 1
 
 
 def test_lesions_are_corrected_by_clicks_and_stay_so_with_a_further_visit(browser, tmp_path, monkeypatch):

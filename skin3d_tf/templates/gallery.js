@@ -1,6 +1,12 @@
 // The list of lesions, with its orders and filters.
+
+import { growthOf, portrait, SERIES, sign } from "portraits.js";
+import { byId, make } from "shared/dom.js";
+import { scene, state } from "shared/page.js";
+import { fixed } from "shared/values.js";
+
 const ALARMS = ["new", "changed", "uncertain", "vanished"];
-const needsLook = (lesion) => ALARMS.includes(lesion.state) && !lesion.checked;
+export const needsLook = (lesion) => ALARMS.includes(lesion.state) && !lesion.checked;
 const largestFirst = (measure) => (a, b) => (measure(b) ?? -1) - (measure(a) ?? -1);
 const byText = (key) => (a, b) => a[key].localeCompare(b[key], undefined, { numeric: true });
 const distinct = (values) => [...new Set(values)].filter(Boolean).sort();
@@ -61,11 +67,11 @@ function galleryChoices() {
 }
 
 // Bring the lists up to date, and return the lesions that they leave, in order.
-function listedLesions() {
+export function listedLesions() {
   const { sort, ...filters } = Object.fromEntries(
     Object.entries(galleryChoices()).map(([id, choices]) => {
-      const list = byId(id);
-      const names = choices.map(([name]) => name);
+      const list = /** @type {HTMLSelectElement} */ (byId(id));
+      const names = choices.map((choice) => choice[0]);
       if (names.join() !== [...list.options].map((option) => option.value).join()) {
         list.replaceChildren(...names.map((name) => new Option(name, name, false, name === list.value)));
       }
@@ -100,7 +106,7 @@ function card(lesion, visits) {
 }
 
 // Returns each lesion's card.
-function showGallery(lesions, visits, choose) {
+export function showGallery(lesions, visits, choose) {
   const kept = new Map();
   const own = lesions.map((lesion) => {
     const seen = lesion.sightings.map(({ point, note }) => [point, note]);

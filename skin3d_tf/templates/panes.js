@@ -1,18 +1,27 @@
 // The views of one or two visits, and how one follows the other to the same skin.
+
+import { SIGNS } from "portraits.js";
+import { scene } from "shared/page.js";
+import { markers, paint, solid, textured, vector } from "shared/shapes.js";
+import { THREE } from "shared/three.js";
+import { distance, least } from "shared/values.js";
+import { facing, pill, View } from "shared/viewer.js";
+
 const PLAIN_SKIN = [214, 196, 182];
 const CLOSE_UP_MM = 60; // across a view of one lesion
 const REACH_PX = 12; // of a click on a marker
 const loaded = [];
 
 function surfacesOf(visit) {
-  return (loaded[visit] ??= Promise.all(
+  loaded[visit] ??= Promise.all(
     scene.visits[visit].parts.map((part) => {
       if (part.jpeg) return textured(part);
       const surface = solid(part.points, part.faces);
       paint(surface, () => PLAIN_SKIN);
       return surface;
     }),
-  ));
+  );
+  return loaded[visit];
 }
 
 // The turn and the scale of a lesion's own axes at one visit.
@@ -21,7 +30,7 @@ function ownFrame({ axes, normal }) {
   return { rotation: facing(vector(normal), second), scale: Math.sqrt(first.cross(second).length()) };
 }
 
-class Pane {
+export class Pane {
   constructor(element, visit) {
     this.view = new View(element, "The skin with its lesions marked");
     this.visit = visit;

@@ -1,6 +1,12 @@
 // A lesion's pictures: its crop at each visit, the sign of its state, and its size over time.
-const SERIES = scene.visits.length > 1;
-const SIGNS = {
+
+import { make } from "shared/dom.js";
+import { scene } from "shared/page.js";
+import { vector } from "shared/shapes.js";
+import { AXES, facing } from "shared/viewer.js";
+
+export const SERIES = scene.visits.length > 1;
+export const SIGNS = {
   new: { colour: "#ff5a1f", shape: "diamond", leastPx: 7, strokePx: 2.4 },
   changed: { colour: "#f13fe0", shape: "square", leastPx: 7, strokePx: 2.4 },
   uncertain: { colour: "#ffd23f", shape: "circle", leastPx: 7, strokePx: 2.4 },
@@ -17,9 +23,9 @@ const SIGN_PATHS = {
 };
 const TURNED_SHARE = 0.7; // of a crop's side: the square that is left whichever way it is turned
 
-const visitTitle = (index) => scene.visits[index].date ?? scene.visits[index].name;
-const stateName = (name) => (name === "baseline" && !SERIES ? "lesion" : name);
-const growthOf = ({ ratio }) =>
+export const visitTitle = (index) => scene.visits[index].date ?? scene.visits[index].name;
+export const stateName = (name) => (name === "baseline" && !SERIES ? "lesion" : name);
+export const growthOf = ({ ratio }) =>
   ratio ? (ratio - 1).toLocaleString("en", { style: "percent", signDisplay: "exceptZero" }) : "";
 
 function svg(tag, attributes, ...children) {
@@ -29,7 +35,7 @@ function svg(tag, attributes, ...children) {
   return element;
 }
 
-function sign(name) {
+export function sign(name) {
   const { shape, colour, strokePx } = SIGNS[name];
   const stroke = (stroke, width) => svg("path", { d: SIGN_PATHS[shape], stroke, "stroke-width": width });
   return svg(
@@ -52,7 +58,7 @@ function uprightIn(lesion) {
 }
 
 // A square of skin. With `details`, it has a scale bar and may have the lesion's outline.
-function portrait(lesion, visit, details = null) {
+export function portrait(lesion, visit, details = null) {
   const { crop } = lesion.sightings[visit];
   const upright = uprightIn(lesion);
   const side = upright ? TURNED_SHARE : 1;
@@ -92,7 +98,7 @@ function portrait(lesion, visit, details = null) {
 }
 
 // Diameters against the dates, from zero, so that noise does not look like growth. Without a scale: shares of the first.
-function sizeChart(lesion) {
+export function sizeChart(lesion) {
   const inMm = lesion.sightings.some((seen) => seen.size);
   const first = lesion.sightings.find((seen) => seen.id !== null);
   const sizes = lesion.sightings.map((seen) => (inMm ? seen.size : seen === first ? 1 : seen.ratio));

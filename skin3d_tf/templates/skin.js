@@ -1,6 +1,18 @@
 // Ties the views, the gallery and the chosen lesion together. Edits name points on scans, as corrections.json does.
+
+import { listedLesions, needsLook, showGallery } from "gallery.js";
+import { Pane } from "panes.js";
+import { growthOf, portrait, SERIES, sign, sizeChart, stateName, visitTitle } from "portraits.js";
+import { byId, complain, control, figures, leaveField, make, onPress } from "shared/dom.js";
+import { edits } from "shared/edits.js";
+import { onShow, scene, session, showState, state } from "shared/page.js";
+import { vector } from "shared/shapes.js";
+import { command, keys, tool, toolButton } from "shared/tools.js";
+import { distance, fixed, least, percent, stepped } from "shared/values.js";
+import { facing } from "shared/viewer.js";
+
 const SAME_PLACE_MM = 1.5;
-const panes = [...document.querySelectorAll(".view")].map(
+export const panes = [...document.querySelectorAll(".view")].map(
   (element, at, all) => new Pane(element, scene.visits.length - all.length + at),
 );
 const hiddenStates = new Set();
@@ -11,9 +23,10 @@ let blinking = false;
 const sighted = (lesion) => [...lesion.sightings.keys()].filter((visit) => lesion.sightings[visit].id !== null);
 const placeOf = (lesion, visit = sighted(lesion).at(-1)) => ({ visit, point: lesion.sightings[visit].point });
 const shownVisits = () => panes.map((pane) => pane.visit);
-const markedLesions = () => (byId("markers").checked ? listed.filter((lesion) => !hiddenStates.has(lesion.state)) : []);
+const markedLesions = () =>
+  control("markers").checked ? listed.filter((lesion) => !hiddenStates.has(lesion.state)) : [];
 
-function chosen() {
+export function chosen() {
   if (!place) return undefined;
   const gap = (lesion) => distance(lesion.sightings[place.visit].point, place.point);
   const nearest = least(
@@ -24,7 +37,7 @@ function chosen() {
 }
 
 function choose(lesion, goThere = true) {
-  document.activeElement.blur(); // a note that is being typed belongs to the lesion before
+  leaveField(); // a note that is being typed belongs to the lesion before
   place = lesion ? placeOf(lesion) : null;
   if (lesion && goThere) panes.forEach((pane) => pane.goTo(lesion));
   showState();
@@ -53,7 +66,7 @@ function caption(seen, visit) {
 
 function showPortraits(lesion) {
   const visits = blinking ? shownVisits() : [...scene.visits.keys()];
-  const details = { outline: byId("outlines").checked };
+  const details = { outline: control("outlines").checked };
   byId("blink").ariaPressed = String(blinking);
   byId("outlines").parentElement.hidden = !lesion.sightings.some((seen) => seen.crop?.outline.length);
   byId("portraits").classList.toggle("blinking", blinking);
@@ -71,10 +84,10 @@ function showNotes(lesion) {
     ...others.map(([visit, seen]) => make("p", {}, SERIES && `${visitTitle(visit)}: `, seen.note)),
   );
   if (!session) return;
-  if (document.activeElement !== byId("note")) byId("note").value = lesion.sightings[editable].note;
+  if (document.activeElement !== byId("note")) control("note").value = lesion.sightings[editable].note;
   byId("confirm").ariaPressed = String(lesion.checked);
   byId("excised").ariaPressed = String(lesion.sightings[editable].excised);
-  if (SERIES) byId("part").disabled = sighted(lesion).length < 2;
+  if (SERIES) control("part").disabled = sighted(lesion).length < 2;
 }
 
 function showChosen(lesion) {
@@ -202,8 +215,12 @@ function offerTools() {
   toolButton("add", () => ({ hint: "Click the middle of the lesion.", click: addLesion }));
   toolButton("join", () => joinTool(chosen()));
   keys.a = () => byId("add").click();
-  onPress("confirm", (keys.c = withChosen(confirmLesion)));
-  onPress("remove", (keys.delete = withChosen((lesion) => edits.add(decision("remove", placeOf(lesion))))));
+  command("confirm", "c", withChosen(confirmLesion));
+  command(
+    "remove",
+    "delete",
+    withChosen((lesion) => edits.add(decision("remove", placeOf(lesion)))),
+  );
   onPress("part", withChosen(partLesion));
   onPress(
     "excised",
@@ -212,13 +229,13 @@ function offerTools() {
     ),
   );
   byId("note").onchange = withChosen((lesion) =>
-    edits.add(decision("note", placeOf(lesion), null, byId("note").value)),
+    edits.add(decision("note", placeOf(lesion), null, control("note").value)),
   );
 }
 
 function lead(leader) {
-  if (byId("together").checked)
-    panes.filter((pane) => pane !== leader).forEach((pane) => pane.follow(leader, state.lesions));
+  if (control("together").checked)
+    for (const pane of panes.filter((pane) => pane !== leader)) pane.follow(leader, state.lesions);
 }
 
 function wirePane(pane) {
@@ -249,7 +266,7 @@ addEventListener("beforeprint", () => {
 });
 addEventListener("afterprint", () => document.querySelectorAll(".other-side").forEach((element) => element.remove()));
 
-showState = () => {
+onShow(() => {
   const lesion = chosen();
   listed = listedLesions();
   showGallery(listed, shownVisits(), choose).forEach((element, own) => {
@@ -257,29 +274,25 @@ showState = () => {
   });
   showLegend();
   showChosen(lesion);
-  panes.forEach((pane) => pane.mark(markedLesions().filter((own) => own !== lesion)));
-};
+  for (const pane of panes) pane.mark(markedLesions().filter((own) => own !== lesion));
+});
 panes.forEach(wirePane);
-document.querySelectorAll(".filters select, #markers, #outlines").forEach((control) => {
-  control.onchange = () => showState();
+document.querySelectorAll(".filters select, #markers, #outlines").forEach((field) => {
+  field.addEventListener("change", showState);
 });
 byId("sides").hidden = scene.visits.every((visit) => visit.flat);
 onPress("front", () => turnAll(1));
 onPress("back", () => turnAll(-1));
-onPress("next", (keys.n = () => nextToCheck(1)));
-onPress(
-  "blink",
-  (keys.b = () => {
-    blinking = SERIES && !blinking;
-    showState();
-  }),
-);
+command("next", "n", () => nextToCheck(1));
+command("blink", "b", () => {
+  blinking = SERIES && !blinking;
+  showState();
+});
 keys.p = () => nextToCheck(-1);
 keys.m = () => byId("markers").click();
 keys.arrowdown = () => choose(stepped(listed, chosen(), 1));
 keys.arrowup = () => choose(stepped(listed, chosen(), -1));
 if (session) offerTools();
 showState();
-window.drawn = Promise.all(panes.map((pane) => pane.show(pane.visit))).then(() => {
-  if (SERIES && !scene.visits.every((visit) => visit.whole || visit.flat)) lead(panes[1]); // parts lie any way round
-});
+await Promise.all(panes.map((pane) => pane.show(pane.visit)));
+if (SERIES && !scene.visits.every((visit) => visit.whole || visit.flat)) lead(panes[1]); // parts lie any way round

@@ -51,6 +51,17 @@ class Editor(ABC, Generic[Draft]):
     def write(self, draft: Draft) -> None:
         """Replace every file of the result. The caller holds its lock."""
 
+    def said(self, before: Draft, edit: Json, after: Draft) -> str:
+        """What an edit did and what else it changed, in whole sentences. Undo and Redo show it too."""
+        return f"{edit['kind'].capitalize()}."
+
+    def shown(self, edits: Sequence[Json]) -> Json:
+        """The state after some edits, with what is `said` of the last one."""
+        if not edits:
+            return self.state(self._first) | {"said": ""}
+        before, after = self.after(edits[:-1]), self.after(edits)
+        return self.state(after) | {"said": self.said(before, edits[-1], after)}
+
     def after(self, edits: Sequence[Json]) -> Draft:
         """The draft that some edits give, going on from the longest start of them that was made lately."""
         keys = list(accumulate(edits, digest_of, initial=""))

@@ -91,7 +91,7 @@ class Review:
         """The page's state after some edits. Nothing is written."""
         with self._threads:
             self._check_current(revision)
-            return self._editor.state(self._editor.after(edits))
+            return self._editor.shown(edits)
 
     def save(self, revision: str, edits: list[Json]) -> Json:
         """Rewrite the result with some edits, and all that was made from it.

@@ -1,6 +1,16 @@
 // A die with its finish line, its undercuts and its insertion axis.
+
+import { byId, control, figures, make, onPress } from "shared/dom.js";
+import { edits } from "shared/edits.js";
+import { onShow, scene, session, showState, state } from "shared/page.js";
+import { paint, ribbon, solid, unpack, vector } from "shared/shapes.js";
+import { dragLine, drawStroke, snapping, strokeTool } from "shared/strokes.js";
+import { command, keys, tool, toolButton } from "shared/tools.js";
+import { fixed, percent } from "shared/values.js";
+import { facing, pill, View } from "shared/viewer.js";
+
 const CLOSE_UP_MM = 7; // across the view, when it goes round the line
-const view = new View(byId("view"), "The die in 3D");
+export const view = new View(byId("view"), "The die in 3D");
 const surface = solid(scene.points, scene.faces);
 
 const axis = () => vector(state.insertion_axis);
@@ -28,7 +38,7 @@ function overview(rise) {
 }
 
 function goTo(row) {
-  byId("tour").value = row / state.line.length;
+  control("tour").valueAsNumber = row / state.line.length;
   view.look(
     vector(state.line[row]),
     facing(outwardsAt(row).lerp(axis(), 0.42), axis()),
@@ -42,7 +52,7 @@ function paintDie() {
   const { base, preparation, slight, deep } = scene.colours;
   const undercut = (shade) => slight.map((value, channel) => value + ((deep[channel] - value) * shade) / 255);
   const palette = Array.from({ length: 256 }, (_, shade) =>
-    shade === 0 ? base : shade > 1 && byId("undercut").checked ? undercut(shade) : preparation,
+    shade === 0 ? base : shade > 1 && control("undercut").checked ? undercut(shade) : preparation,
   );
   const shades = unpack(state.shades);
   paint(surface, (vertex) => palette[shades[vertex]]);
@@ -63,32 +73,34 @@ function showFacts() {
   byId("axis").textContent = state.insertion_axis.map((value) => value.toFixed(3)).join(", ");
   byId("no-doubt").hidden = state.doubtful.length > 0;
   byId("doubts").hidden = !state.doubtful.length;
-  byId("doubts").tBodies[0].replaceChildren(
-    ...state.doubtful.map((stretch, index) =>
-      make(
-        "tr",
-        { tabIndex: -1, onclick: () => goTo(middleOf(stretch)) },
-        make("td", {}, make("button", {}, index + 1)),
-        make("td", { className: "number" }, fixed(stretch.length_mm, 1)),
-        make("td", { className: "number" }, percent(stretch.risk)),
+  byId("doubts")
+    .querySelector("tbody")
+    .replaceChildren(
+      ...state.doubtful.map((stretch, index) =>
+        make(
+          "tr",
+          { tabIndex: -1, onclick: () => goTo(middleOf(stretch)) },
+          make("td", {}, make("button", {}, index + 1)),
+          make("td", { className: "number" }, fixed(stretch.length_mm, 1)),
+          make("td", { className: "number" }, percent(stretch.risk)),
+        ),
       ),
-    ),
-  );
+    );
   byId("risks").setAttribute(
     "points",
     ["0,1", ...state.risks.map((risk, row) => `${row / state.risks.length},${1 - Math.sqrt(risk)}`), "1,1"].join(" "),
   );
 }
 
-showState = () => {
+onShow(() => {
   const line = [
     ribbon(state.line, "#0b4fd0", 2.5, true),
     ...state.doubtful.map((stretch) => ribbon(pointsOf(stretch), "#d55e00", 5)),
   ];
   paintDie();
-  view.setMarks([ribbon([centre().toArray(), tip()], "#009e73", 4), ...(byId("line").checked ? line : [])]);
+  view.setMarks([ribbon([centre().toArray(), tip()], "#009e73", 4), ...(control("line").checked ? line : [])]);
   showFacts();
-};
+});
 view.surfaces = [surface];
 view.onOverlay = (context) => {
   state.doubtful.forEach((stretch, index) => {
@@ -103,9 +115,9 @@ view.onClick = (hit) => tool?.click(hit);
 ["line", "undercut"].forEach((id) => {
   byId(id).onchange = showState;
 });
-byId("tour").oninput = () => goRound(byId("tour").valueAsNumber);
-keys.arrowright = () => goRound(byId("tour").valueAsNumber + 0.04);
-keys.arrowleft = () => goRound(byId("tour").valueAsNumber - 0.04);
+byId("tour").oninput = () => goRound(control("tour").valueAsNumber);
+keys.arrowright = () => goRound(control("tour").valueAsNumber + 0.04);
+keys.arrowleft = () => goRound(control("tour").valueAsNumber - 0.04);
 onPress("above", () => overview(1));
 onPress("side", () => overview(0.1));
 if (session) {
@@ -113,8 +125,8 @@ if (session) {
   toolButton("redraw", () =>
     strokeTool(view, "Click along the new stretch, starting and ending on the line.", 2, redraw),
   );
-  onPress("confirm", (keys.c = () => edits.add({ kind: "confirm" })));
-  dragLine(view, () => byId("line").checked && state.line, redraw);
+  command("confirm", "c", () => edits.add({ kind: "confirm" }));
+  dragLine(view, () => control("line").checked && state.line, redraw);
 }
 view.showWhole = () => overview(0.5);
 view.showWhole();

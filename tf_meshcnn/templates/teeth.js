@@ -1,5 +1,16 @@
 // An arch with its chart and its table. Edits name teeth by the numbers on the screen; teeth/editing.py applies them.
+
+import { byId, control, figures, make } from "shared/dom.js";
+import { edits } from "shared/edits.js";
+import { onShow, scene, session, showState, state } from "shared/page.js";
+import { paint, ribbon, solid, unpack, vector } from "shared/shapes.js";
+import { dragLine, drawStroke, snapping, strokeTool } from "shared/strokes.js";
+import { command, keys, tool, toolButton, useTool } from "shared/tools.js";
+import { capitalised, fixed, percent, stepped } from "shared/values.js";
+import { facing, pill, View } from "shared/viewer.js";
+
 const IVORY = [242, 234, 214];
+/** @type {[title: string, key: string, digits?: number][]} */
 const COLUMNS = [
   ["FDI", "number", 0],
   ["Tooth", "name"],
@@ -10,7 +21,7 @@ const COLUMNS = [
   ["Margin", "margin_length_mm", 1],
   ["Sure", "confidence"],
 ];
-const view = new View(byId("view"), "The arch in 3D");
+export const view = new View(byId("view"), "The arch in 3D");
 const surfaces = scene.parts.map((part) => solid(scene.points, part.faces));
 let shownParts = [scene.parts[0]];
 let chosenNumber = null;
@@ -47,16 +58,18 @@ function choose(tooth, turnTo = false) {
 }
 
 function paintSurfaces() {
-  const wanted = { labels: state.labels, colours: byId("colours").checked };
+  const wanted = { labels: state.labels, colours: control("colours").checked };
   if (wanted.labels === painted.labels && wanted.colours === painted.colours) return;
   painted = wanted;
   labels = unpack(state.labels);
   const colourOfLabel = (label) => (label && scene.jaw && !wanted.colours ? IVORY : scene.colours[label % 10]);
-  surfaces.forEach((surface) => paint(surface, (vertex) => colourOfLabel(labels[vertex])));
+  for (const surface of surfaces) paint(surface, (vertex) => colourOfLabel(labels[vertex]));
 }
 
 function showMargins() {
-  const outlined = byId("margins").checked ? state.teeth.filter((tooth) => isShown(tooth) && tooth.curve.length) : [];
+  const outlined = control("margins").checked
+    ? state.teeth.filter((tooth) => isShown(tooth) && tooth.curve.length)
+    : [];
   view.setMarks(
     outlined.map((tooth) =>
       tooth === chosen()
@@ -67,7 +80,7 @@ function showMargins() {
 }
 
 function drawNumbers(context) {
-  const teeth = byId("numbers").checked ? state.teeth.filter(isShown) : [];
+  const teeth = control("numbers").checked ? state.teeth.filter(isShown) : [];
   const back = view.axes[2];
   const fromTheSide = Math.abs(back.dot(vector(shownParts[0].cusps))) < 0.5;
   for (const tooth of teeth.filter((own) => own === chosen() || !fromTheSide || back.dot(vector(own.facial)) > 0.1)) {
@@ -122,7 +135,8 @@ function showChart() {
   );
 }
 
-function cell(tooth, [, key, digits]) {
+function cell(tooth, column) {
+  const [, key, digits] = column;
   if (key === "name") return make("td", { className: "print-only" }, tooth.name);
   if (key === "confidence")
     return make(
@@ -135,7 +149,7 @@ function cell(tooth, [, key, digits]) {
 }
 
 function showTable() {
-  const { tHead, tBodies } = byId("teeth");
+  const { tHead, tBodies } = /** @type {HTMLTableElement} */ (byId("teeth"));
   tHead.rows[0].replaceChildren(
     ...COLUMNS.map(([title, key]) => {
       const own = sorting?.key === key ? sorting.sign : 0;
@@ -189,10 +203,8 @@ function showChosen() {
       : session
         ? "Drag its blue margin to move a stretch of it."
         : "";
-  byId("next").disabled = !doubtful;
-  document.querySelectorAll(".needs-tooth").forEach((button) => {
-    button.disabled = !tooth;
-  });
+  control("next").disabled = !doubtful;
+  for (const button of document.querySelectorAll(".needs-tooth")) button.toggleAttribute("disabled", !tooth);
 }
 
 // Edit the chosen tooth, or add one. Afterwards the tooth called `number` is the chosen one.
@@ -226,23 +238,23 @@ function offerTools() {
     hint: "Click the new tooth's number in the chart.",
     number: (number) => useTool({ ...outlineTool(number), button: byId("add") }),
   }));
-  onPress("confirm", (keys.c = () => edit("confirm")));
-  onPress("remove", (keys.delete = () => edit("remove")));
+  command("confirm", "c", () => edit("confirm"));
+  command("remove", "delete", () => edit("remove"));
   dragLine(
     view,
-    () => byId("margins").checked && chosen()?.curve,
+    () => control("margins").checked && chosen()?.curve,
     (points) => edit("redraw", { points }),
   );
 }
 
-showState = () => {
+onShow(() => {
   paintSurfaces();
   showMargins();
   if (!scene.jaw) return;
   showChart();
   showTable();
   showChosen();
-};
+});
 view.onOverlay = (context) => {
   drawNumbers(context);
   drawStroke(view, context);
@@ -273,17 +285,15 @@ byId("jaws").append(
 });
 keys.arrowright = () => choose(stepped(state.teeth, chosen(), 1), true);
 keys.arrowleft = () => choose(stepped(state.teeth, chosen(), -1), true);
-onPress(
-  "next",
-  (keys.n = () =>
-    choose(
-      stepped(
-        state.teeth.filter((tooth) => tooth.doubtful),
-        chosen(),
-        1,
-      ),
-      true,
-    )),
+command("next", "n", () =>
+  choose(
+    stepped(
+      state.teeth.filter((tooth) => tooth.doubtful),
+      chosen(),
+      1,
+    ),
+    true,
+  ),
 );
 if (session) offerTools();
 showParts(shownParts);

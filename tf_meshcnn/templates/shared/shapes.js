@@ -1,11 +1,14 @@
 // What a view shows, made from what pages.py packs. Lengths are in millimetres, and colours are drawn as they are given.
-const vector = (values) => new THREE.Vector3(...values);
-const channels = (hex) => [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16));
+
+import { THREE } from "shared/three.js";
+
+export const vector = (values) => new THREE.Vector3(...values);
+export const channels = (hex) => [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16));
 const colourOf = (hex) => vector(channels(hex)).divideScalar(255);
 // Shared by all materials, and set by the view that is being drawn.
-const drawing = { mmPerPx: { value: 1 }, density: { value: 1 } };
+export const drawing = { mmPerPx: { value: 1 }, density: { value: 1 } };
 
-function unpack({ type, data }) {
+export function unpack({ type, data }) {
   const letters = atob(data);
   const bytes = new Uint8Array(letters.length);
   for (let at = 0; at < bytes.length; at++) bytes[at] = letters.charCodeAt(at);
@@ -13,7 +16,7 @@ function unpack({ type, data }) {
 }
 
 // Measured from `packed.origin`, so that a scan far from its own origin keeps its precision.
-function unpackPoints(packed) {
+export function unpackPoints(packed) {
   const steps = unpack(packed);
   return new Float32Array(steps.length).map((_, at) => steps[at] * packed.step[at % packed.step.length]);
 }
@@ -74,7 +77,7 @@ function hollowness(geometry) {
 }
 
 // A lit surface whose creases are shaded. `paint` gives it its colours.
-function solid(points, faces) {
+export function solid(points, faces) {
   const geometry = geometryOf({ position: [unpackPoints(points), 3] }, unpack(faces));
   geometry.computeVertexNormals();
   geometry.setAttribute("hollow", new THREE.BufferAttribute(hollowness(geometry), 1));
@@ -108,7 +111,7 @@ function solid(points, faces) {
 }
 
 // `colourAt(vertex)` gives red, green and blue from 0 to 255.
-function paint(surface, colourAt) {
+export function paint(surface, colourAt) {
   const tint = surface.geometry.attributes.tint;
   for (let vertex = 0; vertex < tint.count; vertex++) tint.array.set(colourAt(vertex), 3 * vertex);
   tint.needsUpdate = true;
@@ -123,11 +126,11 @@ function smoothAcrossSeams(geometry) {
     if (!sums.has(key)) sums.set(key, vector([0, 0, 0]));
     return sums.get(key).add(vector([0, 0, 0]).fromBufferAttribute(normal, vertex));
   });
-  own.forEach((sum, vertex) => normal.setXYZ(vertex, ...sum));
+  for (const [vertex, sum] of own.entries()) normal.setXYZ(vertex, ...sum);
 }
 
 // Skin that faces the viewer has its true colour. It darkens only towards the silhouette, to show the body's shape.
-async function textured({ points, faces, uv, jpeg }) {
+export async function textured({ points, faces, uv, jpeg }) {
   const image = Object.assign(new Image(), { src: `data:image/jpeg;base64,${jpeg}` });
   await new Promise((resolve, reject) => Object.assign(image, { onload: resolve, onerror: reject }));
   const picture = Object.assign(new THREE.Texture(image), { flipY: false, needsUpdate: true, anisotropy: 4 });
@@ -156,8 +159,9 @@ async function textured({ points, faces, uv, jpeg }) {
 }
 
 // A line of one width in pixels, drawn a little nearer than it is so that the surface it lies on does not hide it.
-function ribbon(points, colour, widthPx, closed = false) {
+export function ribbon(points, colour, widthPx, closed = false) {
   const path = closed ? [...points, points[0]] : points;
+  /** @type {Record<string, [number[], number]>} */
   const attributes = { position: [[], 3], along: [[], 3], side: [[], 1] };
   const faces = [];
   path.forEach((point, at) => {
@@ -191,10 +195,10 @@ function ribbon(points, colour, widthPx, closed = false) {
 }
 
 // Hollow signs that stay clear of what they mark at any zoom. Each of `marks` has a `point`, a `normal` and a `size`.
-function markers(marks, { colour, shape, leastPx, strokePx }) {
+export function markers(marks, { colour, shape, leastPx, strokePx }) {
   const origin = marks[0].point;
   const position = marks.flatMap(({ point }) => [...vector(point).sub(vector(origin))]);
-  const distance = { circle: "length(p)", square: "1.12 * max(p.x, p.y)", diamond: ".8 * (p.x + p.y)" }[shape];
+  const outline = { circle: "length(p)", square: "1.12 * max(p.x, p.y)", diamond: ".8 * (p.x + p.y)" }[shape];
   const attributes = {
     position: [position, 3],
     normal: [marks.flatMap(({ normal }) => normal), 3],
@@ -218,7 +222,7 @@ function markers(marks, { colour, shape, leastPx, strokePx }) {
     uniform vec3 colour; uniform float strokePx; varying float radius, side;
     void main() {
       vec2 p = abs(gl_PointCoord - .5) * side;
-      float off = abs(${distance} - radius) - strokePx / 2.;
+      float off = abs(${outline} - radius) - strokePx / 2.;
       gl_FragColor = vec4(mix(colour, vec3(.08), smoothstep(-.4, .6, off)), 1. - smoothstep(0., .7 * strokePx, off));
     }`,
         { colour: colourOf(colour), leastPx, strokePx },

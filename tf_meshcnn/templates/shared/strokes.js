@@ -1,11 +1,17 @@
 // Correct a closed line on a surface: drag a place on it, or click along where it should run.
+
+import { complain, control } from "shared/dom.js";
+import { session } from "shared/page.js";
+import { tool } from "shared/tools.js";
+import { distance, least } from "shared/values.js";
+
 const GRAB_PX = 7;
 const STROKE = "#ffd23f";
-const snapping = () => byId("snap").checked;
+export const snapping = () => control("snap").checked;
 let dragged = null; // the pixels of the stretch that is being dragged
 
 // A tool that gathers clicks on the surface, and hands them to `finish` once there are enough.
-function strokeTool(view, hint, fewest, finish, closed = false) {
+export function strokeTool(view, hint, fewest, finish, closed = false) {
   const points = [];
   const finishing = () => (points.length < fewest ? complain(`click at least ${fewest} points first`) : finish(points));
   return {
@@ -28,10 +34,10 @@ function strokeTool(view, hint, fewest, finish, closed = false) {
   };
 }
 
-function drawStroke(view, context) {
+export function drawStroke(view, context) {
   const pixels = dragged ?? tool?.points?.map((point) => view.project(point)) ?? [];
   context.beginPath();
-  pixels.forEach((pixel) => context.lineTo(...pixel));
+  for (const pixel of pixels) context.lineTo(...pixel);
   if (tool?.closed) context.closePath();
   Object.assign(context, { strokeStyle: STROKE, lineWidth: 2 }).stroke();
   for (const pixel of pixels) {
@@ -44,7 +50,7 @@ function drawStroke(view, context) {
 
 // Let the closed line that `currentLine()` gives be dragged. `redraw(points)` gets two of its points, with the new place
 // between them. The farther the drag, the longer the stretch that follows it.
-function dragLine(view, currentLine, redraw) {
+export function dragLine(view, currentLine, redraw) {
   const near = (x, y) =>
     ((session && !tool && currentLine()) || []).filter(
       (point) => distance(view.project(point), [x, y]) < GRAB_PX + 0.15 / view.mmPerPx,

@@ -1,18 +1,25 @@
 // A view of a scan or a photograph. It has no perspective, so that its scale bar holds everywhere, and is drawn only
 // when something has changed. One WebGL context serves all views; each copies from it to a plain canvas, which prints.
+
+import { complain, make } from "shared/dom.js";
+import { drawing, vector } from "shared/shapes.js";
+import { THREE } from "shared/three.js";
+
 const CLICK_PX = 4; // a press that moves less than this is a click
 const RADIANS_PER_PX = 0.007;
 const FINEST_MM_PER_PX = 0.002;
 const FILL = 0.9; // of the view, by what is shown whole
-const AXES = [vector([1, 0, 0]), vector([0, 1, 0]), vector([0, 0, 1])];
+export const AXES = [vector([1, 0, 0]), vector([0, 1, 0]), vector([0, 0, 1])];
 let renderer;
 
+/** @typedef {{point: number[], vertex: number}} Hit */
+
 // The rotation of a camera that is `back` from what it looks at, with `up` as near to the top as it can be.
-const facing = (back, up) =>
+export const facing = (back, up) =>
   new THREE.Quaternion().setFromRotationMatrix(new THREE.Matrix4().lookAt(back, vector([0, 0, 0]), up));
 
 // A caption in a rounded box, which reads on the dark screen and on paper.
-function pill(context, text, x, y, fill = "#ffffffe6", ink = "#1c2430") {
+export function pill(context, text, x, y, fill = "#ffffffe6", ink = "#1c2430") {
   const width = context.measureText(text).width + 12;
   context.fillStyle = fill;
   context.beginPath();
@@ -22,7 +29,7 @@ function pill(context, text, x, y, fill = "#ffffffe6", ink = "#1c2430") {
   context.fillText(text, x, y + 1);
 }
 
-class View {
+export class View {
   surfaces = []; // what is fitted and clicked on
   marks = []; // lines and markers
   target = vector([0, 0, 0]);
@@ -32,12 +39,16 @@ class View {
   flat = false; // a photograph, which is moved and never turned
   scaled = true; // whether its millimetres are real ones
   upright = null; // an axis to turn about, as on a turntable
-  onClick = () => {}; // (the hit or undefined)
-  onHover = () => {}; // (x, y)
-  onGrab = () => null; // (x, y) -> { move(x, y), drop(x, y) } to take a drag over
+  /** @type {(hit: Hit | undefined) => unknown} */
+  onClick = () => {};
+  /** @type {(x: number, y: number) => unknown} */
+  onHover = () => {};
+  /** @type {(x: number, y: number) => {move: Function, drop: Function} | null} Takes a drag over. */
+  onGrab = () => null;
   onMove = () => {};
   showWhole = () => this.fit();
-  onOverlay = () => {}; // (the 2D context)
+  /** @type {(context: CanvasRenderingContext2D) => unknown} */
+  onOverlay = () => {};
   #pointers = new Map();
   #press = null;
   #fitted = null; // what it was fitted to, until it is moved, to fit it again when its size changes
@@ -138,6 +149,7 @@ class View {
   }
 
   // Where a point is, in pixels from the top left.
+  /** @type {(point: number[]) => [number, number]} */
   project(point) {
     const { x, y } = vector(point).sub(this.target).applyQuaternion(this.rotation.clone().invert());
     return [this.width / 2 + x / this.mmPerPx, this.height / 2 - y / this.mmPerPx];
@@ -211,7 +223,7 @@ class View {
     drawing.mmPerPx.value = this.mmPerPx;
     drawing.density.value = devicePixelRatio;
     const world = new THREE.Scene();
-    [...this.surfaces, ...this.marks].forEach((object) => world.add(object));
+    for (const object of [...this.surfaces, ...this.marks]) world.add(object);
     renderer.render(world, camera);
     Object.assign(this.#picture, { width, height }).getContext("2d").drawImage(renderer.domElement, 0, 0);
   }
