@@ -74,15 +74,31 @@ def detect(paths: list[Path], given: FlagValues) -> list[InputError]:
     return say(jobs.detect_files(_sources(files, given), given.out, _config(given)) + failures)
 
 
-def track(paths: list[Path], given: FlagValues) -> None:
+def _track_study(given: FlagValues) -> list[InputError]:
+    from skin3d_tf import jobs
+    from tf_meshcnn.app.study import say_study
+
+    for name in ("dates", "pins", "previous", "lesions", "texture"):
+        if given[name].value:
+            raise InputError("is for one patient; leave it out of a study, whose table says what it can", f"--{name}")
+    (usual,) = _sources([given.study], given)
+    outcomes = jobs.track_study(given.study, given.out, _config(given), usual=usual, same_person=given.same_person)
+    return say_study(outcomes, given.out)
+
+
+def track(paths: list[Path], given: FlagValues) -> list[InputError]:
     """Follow each lesion through one person's scans or photographs, oldest first."""
     from skin3d_tf import jobs
     from skin3d_tf.results.ranking import tally
     from tf_meshcnn.app.dates import parse_dates
 
+    reuse_freed_memory()
+    if given.study:
+        return _track_study(given)
+    if given.cluster:
+        raise InputError("shares out the patients of a study; give --study too, or leave it out", "--cluster")
     with about("--dates"):
         dates = parse_dates(given.dates) if given.dates else None
-    reuse_freed_memory()
     tracks = jobs.track_files(
         _sources(paths, given),
         given.out,
@@ -93,6 +109,7 @@ def track(paths: list[Path], given: FlagValues) -> None:
         same_person=given.same_person,
     )
     print(f"{tally(tracks)} -> {given.out / 'report.html'}")
+    return []
 
 
 def review(folders: list[Path], given: FlagValues) -> None:
@@ -190,8 +207,10 @@ CROP = number("crop_px", "The side of a training crop.", None, 64)
 SCORING = (*ANNOTATED, SPLIT, number("count", "Images to composite.", 500))
 COMMANDS = (
     Command("demo", "", demo, [OUT]),
-    Command("detect", "SCAN_OR_IMAGE...", detect, [OUT, *DETECTOR, *SCANS, SCALES]),
-    Command("track", "EARLIER LATER...", track, [OUT, *DETECTOR, *SCANS, SCALES, *SERIES]),
+    Command("detect", "SCAN_OR_IMAGE...", detect, [OUT, *DETECTOR, *SCANS, SCALES, options.CLUSTER]),
+    Command(
+        "track", "EARLIER LATER...", track, [OUT, *DETECTOR, *SCANS, SCALES, *SERIES, options.STUDY, options.CLUSTER]
+    ),
     Command("review", "RESULT", review, options.REVIEWING),
     Command("synthesize", "", synthesize, [OUT, *GENERATING, SPLIT, SEED]),
     Command("build-dataset", "FOLDER", build_dataset, [OUT, *ANNOTATED, *COMPOSITING, SEED]),

@@ -6,7 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from skin3d_tf.config import DEFAULT, Config
+from skin3d_tf.results.current import current_record
 from skin3d_tf.results.detect import detect_into, holds
+from skin3d_tf.results.study import track_study
 from skin3d_tf.results.track import track_files
 from skin3d_tf.shipped import DETECTOR_KIND
 from skin3d_tf.tracks import Track
@@ -16,7 +18,7 @@ from tf_meshcnn.app.batch import Outcome, attempt_all, conclude
 from tf_meshcnn.app.store import names
 from tf_meshcnn.app.store.places import folders_for
 
-__all__ = ["demo", "detect_files", "track_files"]
+__all__ = ["demo", "detect_files", "track_files", "track_study"]
 
 
 def detect_files(
@@ -39,7 +41,8 @@ def detect_files(
 
     def job(path: Path, folder: Path) -> str:
         source = replace(by_path[path], path=path, mm_per_pixel=by_path[path].mm_per_pixel or mm_per_pixel)
-        return detect_into(source, folder, config, inputs)
+        record = current_record(folder, names.LESIONS, [source], config)
+        return record.summary if record else detect_into(source, folder, config, inputs)
 
     folders = folders_for(list(by_path), Path(out), names.LESIONS, lambda path, folder: holds(folder, by_path[path]))
     return conclude(Path(out), attempt_all(job, list(by_path), folders))

@@ -7,6 +7,7 @@ from skin3d_tf.config import Config
 from skin3d_tf.lesions.memo import Memo
 from skin3d_tf.methods import method_of
 from skin3d_tf.results import report, writers
+from skin3d_tf.results.current import recipe_for
 from skin3d_tf.results.earlier import Earlier
 from skin3d_tf.results.recorded import VISITS, RunRecord, record_visits, settings_of
 from skin3d_tf.series.correct import correct
@@ -58,7 +59,7 @@ def detect_into(
         series.ledger.write(new.folder)
         RunRecord(record_visits(new.folder, series, [folder.name]), config, same_person=False).write(new.folder)
         Corrections(tuple(series.edits)).write(new.folder)
-        new.settings = settings_of(config)
+        new.settings, new.recipe = settings_of(config), recipe_for(folder, config)
         new.summary = report.visit_summary(series.kept(0))
 
     return rewrite(folder, kinds.LESIONS, work, [ScanFile.of(Path(source.path))], inputs)[1].summary

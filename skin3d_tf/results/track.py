@@ -11,7 +11,8 @@ from skin3d_tf.config import DEFAULT, Config
 from skin3d_tf.follow import follow
 from skin3d_tf.lesions import given
 from skin3d_tf.lesions.memo import FOLDER, Memo
-from skin3d_tf.results import report, writers
+from skin3d_tf.results import counts, report, writers
+from skin3d_tf.results.current import recipe_for
 from skin3d_tf.results.detect import detect_into
 from skin3d_tf.results.earlier import Earlier, listing_of
 from skin3d_tf.results.ranking import doubts, tally
@@ -44,6 +45,7 @@ OWN_NAMES = (
     pinning.FILE,
     corrections.FILE,
     numbers.FILE,
+    counts.FILE,
     kinds.RECORD,
     kinds.SET_ASIDE,
 )
@@ -205,6 +207,8 @@ def track_files(
         Corrections(tuple(series.edits), tuple(pinned) or earlier[-1].stored.last_pins).write(new.folder)
         if in_force := pins_of(series):
             pinning.write_pins(new.folder / pinning.FILE, in_force)
+        counts.write_counts(new.folder, tracks, days)
+        new.recipe = recipe_for(out, config)
         new.settings, new.summary, new.doubts = settings_of(config), tally(tracks), doubts(tracks)
         return tracks
 

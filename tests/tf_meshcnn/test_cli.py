@@ -39,10 +39,12 @@ def test_a_batch_keeps_namesakes_apart_and_goes_on_past_bad_files(arch, tmp_path
     assert (
         capsys.readouterr().err == f"{tmp_path / 'in' / '<b>empty.ply'}: the file is empty; copy or export it again\n"
     )
-    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == [
+    assert sorted(path.name for path in (tmp_path / "out").glob("[!.]*")) == [
         "Müller_Jaw",
+        "index-record.json",
         "index.html",
         "teeth.csv",
+        "teeth.excel.csv",
         "李_Jaw",
     ]
     assert "&lt;b&gt;empty.ply" in (tmp_path / "out" / "index.html").read_text("utf-8")

@@ -1,21 +1,17 @@
 """Do one job for each of several inputs, going on past those that fail."""
 
 import os
-import pickle
-import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import closing
+from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import TypeVar
 
-import psutil
-
-from tf_meshcnn.app.command import exit_on_signals, hide_warnings
-from tf_meshcnn.app.cores import cores, threads
+from tf_meshcnn.app.cores import cores, free_bytes, threads
 from tf_meshcnn.app.errors import InputError, about, describe
-from tf_meshcnn.app.heap import reuse_freed_memory
 from tf_meshcnn.app.inputs import find_files
 from tf_meshcnn.app.progress import progress
 from tf_meshcnn.app.store import names
@@ -23,12 +19,17 @@ from tf_meshcnn.app.store.derived import Makers, refresh
 from tf_meshcnn.app.store.index import has_index, write_index
 from tf_meshcnn.app.store.places import results_in
 from tf_meshcnn.app.store.record import is_result
+from tf_meshcnn.app.workers import cluster
+from tf_meshcnn.app.workers.task import Lost
 
 # What one job may need: about the benchmark's largest peak, and room for a mesh in several forms.
 JOB_BYTES = 2 << 30
 BYTES_PER_FILE_BYTE = 20
-JOBS_PER_PROCESS = 2
+MOST_IN_THREADS = 4  # a process takes a second to start, which so few scans do not repay
+_IN_A_TASK = ContextVar("in a task", default=False)
 
+Task = TypeVar("Task")
+Value = TypeVar("Value")
 Job = Callable[[Path, Path], str]
 
 
@@ -40,9 +41,6 @@ class Outcome:
     folder: Path | None = None
     summary: str = ""
     error: InputError | None = None
-
-
-Attempt = Callable[[Path, Path], Outcome]
 
 
 def gather(
@@ -61,73 +59,73 @@ def gather(
 
 def _workers(files: Sequence[Path]) -> int:
     largest = max((path.stat().st_size for path in files if path.is_file()), default=0)
-    room = psutil.virtual_memory().available // (JOB_BYTES + BYTES_PER_FILE_BYTE * largest)
-    return max(1, min(cores(), len(files), room))
+    room = free_bytes() // (JOB_BYTES + BYTES_PER_FILE_BYTE * largest)
+    return max(1, min(cores(), room))
 
 
-def _attempt(job: Job, path: Path, folder: Path) -> Outcome:
+def _in_threads(function: Callable[[Task], Value], tasks: Sequence[Task], count: int) -> Generator[Value, None, None]:
+    if count == 1:
+        yield from map(function, tasks)
+        return
+    with threads(count) as pool:
+        yield from pool.map(function, tasks)
+
+
+def run_all(
+    function: Callable[[Task], Value], tasks: Sequence[Task], files: Sequence[Path], *, apart: bool
+) -> Generator[Value | Lost, None, None]:
+    """Each task's value, in order: from the cluster if there is one, or else from the cores that memory allows.
+
+    Args:
+        function: Does one task.
+        tasks: Its arguments.
+        files: What they read, by which their memory is judged.
+        apart: Whether they run in processes, so that one which crashes ends no other.
+    """
+    count = max(1, min(_workers(files), len(tasks)))
+    if cluster.CLIENT.get():
+        return cluster.on_workers(function, tasks)
+    if not apart or _IN_A_TASK.get():
+        return _in_threads(function, tasks, count)
+    from tf_meshcnn.app.workers.processes import in_processes
+
+    return in_processes(function, tasks, count)
+
+
+def guarded(work: Callable[[], Value], path: Path | str) -> Value | InputError:
+    """What some work gives, or its failure as one line about `path`. A batch within it starts no processes."""
+    token = _IN_A_TASK.set(True)
     try:
         with about(path):
-            return Outcome(path, folder, job(path, folder))
+            return work()
     except Exception as error:
         if os.environ.get("SURFACE_SCANS_DEBUG"):
             raise
-        return Outcome(path, error=describe(error, path))
+        return describe(error, path)
+    finally:
+        _IN_A_TASK.reset(token)
 
 
-def _begin_worker() -> None:
-    exit_on_signals()
-    hide_warnings()
-    reuse_freed_memory()
+def outcome_of(path: Path, folder: Path, value: str | InputError | Lost) -> Outcome:
+    """From the line that a job gave about its result, or from its failure."""
+    if isinstance(value, Lost):
+        return Outcome(path, error=InputError(value.cause, path))
+    if isinstance(value, InputError):
+        return Outcome(path, error=value)
+    if cluster.CLIENT.get() and not folder.is_dir():
+        return Outcome(path, error=InputError("its worker wrote to a disk of its own; give a shared --out", path))
+    return Outcome(path, folder, value)
 
 
-@lru_cache(maxsize=1)
-def _unpickled(attempt: bytes) -> Attempt:
-    """Once for each process, so that its models are loaded once."""
-    return pickle.loads(attempt)
-
-
-def _attempt_pickled(attempt: bytes, path: Path, folder: Path) -> Outcome:
-    return _unpickled(attempt)(path, folder)
-
-
-@contextmanager
-def _shared_out(attempt: Attempt, workers: int, jobs: int) -> Iterator[Attempt]:
-    """`attempt` for `workers` threads to call, of which all but one hand it to another process.
-
-    Processes share no interpreter lock, but take a second to start, which a few jobs do not repay.
-    """
-    if jobs <= JOBS_PER_PROCESS * workers:
-        yield attempt
-        return
-    import cloudpickle
-    import loky  # unlike the standard pool, it does not run the caller's script again
-
-    pickled = cloudpickle.dumps(attempt)  # before a first job here fills it with what cannot be sent
-    here = threading.Lock()
-
-    def here_or_elsewhere(path: Path, folder: Path) -> Outcome:
-        if not here.acquire(blocking=False):
-            return processes.submit(_attempt_pickled, pickled, path, folder).result()
-        try:
-            return attempt(path, folder)
-        finally:
-            here.release()
-
-    with loky.ProcessPoolExecutor(workers - 1, initializer=_begin_worker) as processes:
-        yield here_or_elsewhere
+def _attempt(job: Job, task: tuple[Path, Path]) -> str | InputError:
+    return guarded(partial(job, *task), task[0])
 
 
 def attempt_all(job: Job, files: Sequence[Path], folders: Sequence[Path]) -> list[Outcome]:
-    """`job(file, folder)` writes one result and returns a line about it. `store.places` gives the folders.
-
-    Jobs share the cores that memory allows. In a batch of more than two, they may run in other processes.
-    """
-    attempt = partial(_attempt, job)
-    if (workers := _workers(files)) == 1:
-        return list(progress(map(attempt, files, folders), "scans", total=len(files)))
-    with _shared_out(attempt, workers, len(files)) as shared, threads(workers) as pool:
-        return list(progress(pool.map(shared, files, folders), "scans", total=len(files)))
+    """`job(file, folder)` writes one result and returns a line about it. `store.places` gives the folders."""
+    values = run_all(partial(_attempt, job), list(zip(files, folders)), files, apart=len(files) > MOST_IN_THREADS)
+    with closing(values):
+        return list(progress(map(outcome_of, files, folders, values), "scans", total=len(files)))
 
 
 def conclude(out: Path, outcomes: Sequence[Outcome], makers: Makers | None = None) -> list[Outcome]:

@@ -4,8 +4,6 @@ import glob
 import os
 import signal
 import sys
-import threading
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,10 +12,8 @@ from absl import flags
 
 from tf_meshcnn import __version__
 from tf_meshcnn.app.errors import InputError, describe
-from tf_meshcnn.app.options import REQUIRED, Option
-
-ENDING_SIGNALS = ("SIGTERM", "SIGHUP", "SIGBREAK")  # each system has some of them
-SIGNAL_STATUS = 128  # a shell reports a signal as this plus its number
+from tf_meshcnn.app.options import REQUIRED, SHIPPED, Option
+from tf_meshcnn.app.process import SIGNAL_STATUS, exit_on_signals, hide_warnings
 
 
 @dataclass(frozen=True)
@@ -57,6 +53,21 @@ def _paths(operand: str) -> list[Path]:
     return [path] if os.path.lexists(path) else [*map(Path, sorted(glob.glob(str(path))))] or [path]
 
 
+def _run_on_cluster(command: Command, paths: list[Path], values: flags.FlagValues) -> Sequence[InputError]:
+    """Its workers have working folders of their own, so every path is made absolute."""
+    from tf_meshcnn.app.workers.cluster import on_cluster
+
+    def absolute(value: object) -> object:
+        if isinstance(value, list):
+            return list(map(absolute, value))
+        return value.absolute() if isinstance(value, Path) and value != Path(SHIPPED) else value
+
+    for name in values:
+        values[name].value = absolute(values[name].value)
+    with on_cluster(values.cluster):
+        return command.run([path.absolute() for path in paths], values) or []
+
+
 def _run(program: str, command: Command, arguments: list[str]) -> Sequence[InputError]:
     values = flags.FlagValues()
     for define in command.options:
@@ -71,11 +82,16 @@ def _run(program: str, command: Command, arguments: list[str]) -> Sequence[Input
         paths = [path for operand in values(arguments)[1:] for path in _paths(operand)]
     except flags.Error as error:
         raise InputError(f"{error}; see --help", name) from error
-    if not command.accepts(len(paths)):
+    if "study" in values and values.study:
+        if paths:
+            raise InputError("takes the place of the inputs; give one or the other", "--study")
+    elif not command.accepts(len(paths)):
         raise InputError(usage)
     for flag in required:
         if not values[flag].value:
             raise InputError(f"give --{flag}=DIR, {values[flag].help.rstrip('.').lower()}", name)
+    if "cluster" in values and values.cluster:
+        return _run_on_cluster(command, paths, values)
     return command.run(paths, values) or []
 
 
@@ -90,20 +106,6 @@ def _dispatch(program: str, commands: Sequence[Command], arguments: list[str]) -
     if arguments[0] not in by_name:
         raise InputError(f"no command '{arguments[0]}'; there are {', '.join(by_name)}", program)
     return _run(program, by_name[arguments[0]], arguments)
-
-
-def exit_on_signals() -> None:
-    """Unwind, so that drafts with patients' data in them are cleared away. What nohup ignores stays ignored."""
-    if threading.current_thread() is threading.main_thread():
-        for ending in (getattr(signal, name) for name in ENDING_SIGNALS if hasattr(signal, name)):
-            if signal.getsignal(ending) != signal.SIG_IGN:
-                signal.signal(ending, lambda received, _: sys.exit(SIGNAL_STATUS + received))
-
-
-def hide_warnings() -> None:
-    """Libraries' remarks on a bad file would bury the one line about it."""
-    if not os.environ.get("SURFACE_SCANS_DEBUG"):
-        warnings.simplefilter("ignore")
 
 
 def run_program(program: str, commands: Sequence[Command], arguments: Sequence[str] | None = None) -> int:

@@ -80,6 +80,8 @@ TRAINING = (
     number("batch_size", "Examples in each update."),
 )
 EXPORTING = (OUT, MODEL, number("version", "The subfolder to write.", 1))
+STUDY = path("study", "A table with the columns patient, date and file, in place of the inputs.")
+CLUSTER = text("cluster", "The address of a Dask scheduler, whose workers share these folders, to run the jobs on.")
 REVIEWING = (
     number("port", "The port on this machine. By default, any free one.", 0, least=0),
     switch("browser", "Open the page. With --nobrowser its address is only printed.", True),

@@ -169,9 +169,14 @@ def read_table(path: Path, required: Sequence[str]) -> Table:
     return Table(path, rows, [line for line, _ in body], "," if separator == ";" else ".")
 
 
+def guarded_text(text: str) -> str:
+    """Text that a spreadsheet would run as a formula gets a leading quote."""
+    return f"'{text}" if FORMULA.match(text) else text
+
+
 def _cell(value: Any) -> str:
     if isinstance(value, str):
-        return f"'{value}" if FORMULA.match(value) else value
+        return guarded_text(value)
     if isinstance(value, float | np.floating):
         return f"{value:.9g}" if math.isfinite(value) else ""
     return "" if value is None else str(int(value))

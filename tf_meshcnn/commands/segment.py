@@ -6,7 +6,7 @@ from absl.flags import FlagValues
 
 from tf_meshcnn.app.command import Command
 from tf_meshcnn.app.errors import InputError
-from tf_meshcnn.app.options import MODEL, OUT, choice, listed, model_or
+from tf_meshcnn.app.options import CLUSTER, MODEL, OUT, choice, listed, model_or
 from tf_meshcnn.commands.flags import UNITS
 from tf_meshcnn.shipped import TEETH_MODEL
 
@@ -27,4 +27,4 @@ SEGMENTING = (
     UNITS,
     listed("renumber", "Corrections such as 14:15,15:16; 18:0 makes gum, and 0:18 undoes it. Later runs keep them."),
 )
-COMMANDS = (Command("segment", "SCAN...", segment, [OUT, MODEL, *SEGMENTING]),)
+COMMANDS = (Command("segment", "SCAN...", segment, [OUT, MODEL, *SEGMENTING, CLUSTER]),)

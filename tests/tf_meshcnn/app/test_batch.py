@@ -103,4 +103,4 @@ def test_a_large_batch_shares_out_a_job_whose_loaded_models_cannot_be_sent(tmp_p
 
     names, processes = zip(*(outcome.summary.split() for outcome in run_batch(files, tmp_path / "out", job)))
     assert list(names) == [path.name for path in files]
-    assert len(set(processes)) == 2 and str(os.getpid()) in processes
+    assert len(set(processes)) == 2 and str(os.getpid()) not in processes

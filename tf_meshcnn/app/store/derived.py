@@ -1,8 +1,9 @@
 """Keep what is made from other results, such as an analysis or an index, in step with them."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from tf_meshcnn.app.store.writing import Staging, rewrite
 # Writes a derived result again from the folders of its sources. It sets the new `sources`, with `origin`.
 Maker = Callable[[Staging, Path, list[Path]], None]
 Makers = Mapping[str, Maker]  # by the kind of result
+_TOP: ContextVar[Path | None] = ContextVar("top", default=None)
 
 
 def origin(source: Path, record: Record, derived: Path) -> Origin:
@@ -78,6 +80,16 @@ def _derived_near(folder: Path, scans: set[str]) -> list[tuple[Path, Record]]:
     return [(path, record) for path, record in found if scans & {source.scan for source in record.sources}]
 
 
+@contextmanager
+def only_within(folder: Path) -> Iterator[None]:
+    """In this block `refresh` goes no higher than `folder`, as when a study writes its own index once, at its end."""
+    token = _TOP.set(folder.resolve())
+    try:
+        yield
+    finally:
+        _TOP.reset(token)
+
+
 def refresh(changed: Iterable[Path], makers: Makers, skip_index: Path | None = None) -> list[InputError]:
     """Make again all that was made from some results, which have just been written. Hold no result's lock.
 
@@ -92,6 +104,7 @@ def refresh(changed: Iterable[Path], makers: Makers, skip_index: Path | None = N
     folders = [folder.resolve() for folder in changed]
     scans = {scan for folder in folders if (record := Record.read(folder)) for scan in record.digests}
     above = {parent for folder in folders for parent in folder.parents[:DEEPEST]}
+    above = {parent for parent in above if not (top := _TOP.get()) or parent.is_relative_to(top)}
     failures = []
     for parent in sorted(above, key=lambda parent: -len(parent.parts)):
         for folder, record in _derived_near(parent, scans) if makers else ():

@@ -1,59 +1,40 @@
-"""The page and the table that list every result in a folder, whichever batch made it."""
+"""The page and the tables that list every result in a folder, whichever run made it."""
 
 import os
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from tf_meshcnn.app import pages
 from tf_meshcnn.app.errors import InputError, about
 from tf_meshcnn.app.store import names
+from tf_meshcnn.app.store.joining import Part, join, write_rows
 from tf_meshcnn.app.store.locks import held
-from tf_meshcnn.app.store.places import results_in
+from tf_meshcnn.app.store.places import records_in
 from tf_meshcnn.app.store.record import Origin, Record
-from tf_meshcnn.app.store.writing import staging
-from tf_meshcnn.app.tables import read_table, write_table
+from tf_meshcnn.app.store.writing import Staging, staging
+from tf_meshcnn.app.tables import guarded_text
 
-TABLES = {"teeth.csv": "number", "lesions.csv": "id"}  # those that are joined, and a column that each must have
+BATCH_TABLES = ("teeth.csv", "lesions.csv")
+WORKLIST = "worklist.csv"
+UNFINISHED = "A run of this study is under way, or was interrupted. Its tables are written when a run ends."
 
-Row = dict[str, str | float]
 
-
-@dataclass(frozen=True)
+@dataclass
 class Entry:
-    """One result, by its `name` within the batch. A table that is not as it was written is named in `left_out`."""
+    """One result, by its `name` within the folder. `tables` are those that it has, and `remarks` the index's own."""
 
     name: str
-    record: Record
-    tables: dict[str, list[Row]]
-    left_out: list[str]
+    summary: str
+    doubts: int | None
+    tables: set[str]
+    remarks: list[str] = field(default_factory=list)
 
-
-def _cell(column: str, text: str, name: str) -> str | float:
-    if column == "crop" and text:
-        return f"{name}/{text}"
-    if text.startswith("-") and column != "id":  # as text, a negative number would be guarded like a formula
-        with suppress(ValueError):
-            return float(text)
-    return text
-
-
-def _entry(out: Path, folder: Path) -> Entry:
-    name = folder.relative_to(out).as_posix()
-    tables = {}
-    left_out = []
-    with held(folder):
-        record = Record.read(folder) or Record(None)
-        for table in TABLES:
-            if record.is_as_written(folder, table) or (not record.lists_all and (folder / table).is_file()):
-                rows = read_table(folder / table, [TABLES[table]]).rows
-                tables[table] = [
-                    {"scan": name} | {key: _cell(key, text, name) for key, text in row.items()} for row in rows
-                ]
-            elif table in record.files:
-                left_out.append(table)
-    return Entry(name, record, tables, left_out)
+    @property
+    def urgency(self) -> int:
+        return (self.doubts or 0) + len(self.remarks)
 
 
 def has_index(out: Path) -> bool:
@@ -62,29 +43,93 @@ def has_index(out: Path) -> bool:
     return False
 
 
-def write_index(out: Path, attempts: Mapping[Path, str | None] | None = None) -> Record:
-    """Write the page, and one table of all teeth or lesions.
+def _failures(earlier: Mapping[str, str], attempts: Mapping[Path, str | None]) -> dict[str, str]:
+    """An input stays listed as failed until a run has done it, or finds that it is gone."""
+    kept = {path: cause for path, cause in earlier.items() if not attempts or os.path.lexists(path)}
+    tried = {os.path.abspath(path): cause for path, cause in attempts.items()}
+    return {path: cause for path, cause in (kept | tried).items() if cause}
+
+
+def _entries(out: Path, new: Staging, tables: list[str]) -> dict[str, Entry]:
+    entries = {}
+    for folder, record in records_in(out):
+        name = folder.relative_to(out).as_posix()
+        own = {table for table in tables if table in record.files or (folder / table).is_file()}
+        entries[name] = Entry(name, record.summary, record.doubts, own)
+        new.sources.append(Origin(name, "".join(record.digests[:1]), record.revision))
+    return entries
+
+
+def _join_all(out: Path, draft: Path, tables: list[str], entries: dict[str, Entry], cells: Mapping) -> list[str]:
+    """`cells` has the leading cells of each result that belongs in the tables. Returns the files' names."""
+    written = []
+    for table in tables:
+        if parts := [Part(out / name, name, own) for name, own in cells.items() if table in entries[name].tables]:
+            files, left_out = join(draft / table, parts)
+            written += files
+            for part in left_out:
+                entries[part.name].remarks.append(f"Its {table} was edited or lost, and is left out; run it again.")
+    return written
+
+
+def _write_worklist(path: Path, entries: list[Entry], failed: list[tuple[str, str]], patients: Mapping) -> list[str]:
+    rows = [{"patient": name, "state": "failed", "summary": cause} for name, cause in failed]
+    for entry in entries:
+        rows.append(
+            {
+                "patient": patients.get(entry.name.partition("/")[0], ""),
+                "result": entry.name,
+                "state": "check" if entry.urgency else "unknown" if entry.doubts is None else "done",
+                "to_check": "" if entry.doubts is None else str(entry.doubts),
+                "summary": " ".join([entry.summary, *entry.remarks]),
+            }
+        )
+    guarded = ({column: guarded_text(text) for column, text in row.items()} for row in rows)
+    return write_rows(path, ("patient", "result", "state", "to_check", "summary"), guarded)
+
+
+def _write(out: Path, new: Staging) -> None:
+    study = new.settings.get("study")
+    tables = study["tables"] if study else list(BATCH_TABLES)
+    entries = _entries(out, new, tables)
+    failed = [(Path(path).name, cause) for path, cause in new.settings["failures"].items()]
+    cells = {name: {"scan": name} for name in entries}
+    if study:
+        cells = {name: own for name, own in study["results"].items() if name in entries}
+        failed = [(study["patients"].get(name, name), cause) for name, cause in failed]
+        failed += [
+            (own["patient"], f"{name} is gone; run the study again")
+            for name, own in study["results"].items()
+            if name not in entries
+        ]
+        for entry in entries.values():
+            if entry.tables and entry.name not in cells:
+                entry.remarks.append("It is from an earlier run, and is left out of the study's tables.")
+    files = _join_all(out, new.folder, tables, entries, cells)
+    listed = sorted(entries.values(), key=lambda entry: -entry.urgency)
+    if study:
+        files += _write_worklist(new.folder / WORKLIST, listed, failed, study["patients"])
+    _write_page(new.folder, results=listed, failures=failed, tables=files, notice="")
+
+
+def _write_page(folder: Path, **values: Any) -> None:
+    (folder / names.INDEX_PAGE).write_bytes(pages.render(names.INDEX_PAGE, title="Results", **values))
+
+
+def write_index(out: Path, attempts: Mapping[Path, str | None] | None = None, study: dict | None = None) -> None:
+    """Write the page, with what needs a look first, and the tables that join those of all results.
 
     Args:
         out: The folder that holds the results.
-        attempts: The inputs of a run, each with the cause of its failure, if it failed. An input stays listed as
-            failed until a run has done it, or finds that it is gone.
+        attempts: The inputs of a run, each with the cause of its failure, if it failed.
+        study: Which `tables` to join, the `patients` by their folders' names, and the `results` that count, each with
+            its leading cells. The index keeps it. While it is `unfinished`, the index says so and has no tables.
     """
     with about(out), held(out), staging(out, names.INDEX) as new:
-        failures = dict(new.earlier.settings.get("failures", {})) if new.earlier else {}
-        if attempts:
-            failures = {path: cause for path, cause in failures.items() if os.path.lexists(path)}
-            failures |= {os.path.abspath(path): cause for path, cause in attempts.items()}
-            failures = {path: cause for path, cause in failures.items() if cause}
-        entries = [_entry(out, folder) for folder in results_in(out)]
-        tables = [table for table in TABLES if any(table in entry.tables for entry in entries)]
-        for table in tables:
-            rows = [row for entry in entries for row in entry.tables.get(table, [])]
-            write_table(new.folder / table, list(dict.fromkeys(["scan", *(key for row in rows for key in row)])), rows)
-        failed = [(Path(path).name, cause) for path, cause in failures.items()]
-        page = pages.render(names.INDEX_PAGE, title="Results", results=entries, failures=failed, tables=tables)
-        (new.folder / names.INDEX_PAGE).write_bytes(page)
-        new.settings = {"failures": failures}
-        new.sources = [Origin(one.name, "".join(one.record.digests[:1]), one.record.revision) for one in entries]
-    assert new.written
-    return new.written
+        earlier = new.earlier.settings if new.earlier else {}
+        new.settings["failures"] = _failures({} if study else earlier.get("failures", {}), attempts or {})
+        new.settings["study"] = study = study or earlier.get("study")
+        if study and study.get("unfinished"):
+            _write_page(new.folder, results=[], failures=[], tables=[], notice=UNFINISHED)
+        else:
+            _write(out, new)

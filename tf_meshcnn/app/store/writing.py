@@ -58,9 +58,10 @@ def _check_replaceable(folder: Path, earlier: Record, kind: str, scans: Sequence
 
 
 def _check_inputs(folder: Path, replaced: Sequence[str], inputs: Sequence[Path]) -> None:
-    own = {(folder / name).resolve() for name in replaced if inputs}
-    for path in inputs:
-        if path.resolve() in own:
+    top = folder.resolve()
+    last_names = {name.rpartition("/")[2] for name in replaced}
+    for path in (path for path in inputs if path.name in last_names or path.is_symlink()):
+        if path.resolve().is_relative_to(top) and path.resolve().relative_to(top).as_posix() in replaced:
             raise InputError("this input would be replaced by the result; copy it elsewhere, and give the copy", path)
 
 
