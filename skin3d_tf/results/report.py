@@ -6,7 +6,7 @@ from datetime import date
 import numpy as np
 
 from skin3d_tf.lesions.second_look import BOX_MARGIN_MM, USUAL_DIAMETER_MM
-from skin3d_tf.results.ranking import URGENCY, latest_lesion, order_of, state_of, tally, track_unlikeness
+from skin3d_tf.results.ranking import URGENCY, latest_lesion, needs_look, order_of, state_of, tally, track_unlikeness
 from skin3d_tf.series.correct import lesion_at
 from skin3d_tf.series.record import Series
 from skin3d_tf.tracks import Sighting, Track
@@ -62,6 +62,7 @@ def _lesion(label: str, track: Track, unlike: float, sightings: list[Json]) -> J
     return {
         "label": label,
         "state": state_of(track),
+        "needs_look": needs_look(track),
         "site": next((seen.lesion.site for seen in track if seen.lesion and seen.lesion.site), ""),
         "kinds": list(dict.fromkeys(kind for seen in track for kind in seen.change.kinds)),
         "size": next((seen.diameter_mm for seen in reversed(track) if seen.diameter_mm), None),

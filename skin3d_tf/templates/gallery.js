@@ -5,8 +5,7 @@ import { byId, make } from "shared/dom.js";
 import { scene, state } from "shared/page.js";
 import { fixed } from "shared/values.js";
 
-const ALARMS = ["new", "changed", "uncertain", "vanished"];
-export const needsLook = (lesion) => ALARMS.includes(lesion.state) && !lesion.checked;
+export const needsLook = (lesion) => lesion.needs_look && !lesion.checked;
 const largestFirst = (measure) => (a, b) => (measure(b) ?? -1) - (measure(a) ?? -1);
 const byText = (key) => (a, b) => a[key].localeCompare(b[key], undefined, { numeric: true });
 const distinct = (values) => [...new Set(values)].filter(Boolean).sort();

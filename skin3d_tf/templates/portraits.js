@@ -9,6 +9,7 @@ export const SERIES = scene.visits.length > 1;
 export const SIGNS = {
   new: { colour: "#ff5a1f", shape: "diamond", leastPx: 7, strokePx: 2.4 },
   changed: { colour: "#f13fe0", shape: "square", leastPx: 7, strokePx: 2.4 },
+  "not compared": { colour: "#ffd23f", shape: "square", leastPx: 7, strokePx: 2.4 },
   uncertain: { colour: "#ffd23f", shape: "circle", leastPx: 7, strokePx: 2.4 },
   vanished: { colour: "#2fe08a", shape: "circle", leastPx: 7, strokePx: 2.4 },
   unseen: { colour: "#e4e8ee", shape: "square", leastPx: 3, strokePx: 1.2 },
