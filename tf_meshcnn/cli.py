@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from tf_meshcnn.app.command import run_program
-from tf_meshcnn.commands import analyse, demo, finish_line, models, review, segment
+from tf_meshcnn.commands import analyse, compare, demo, finish_line, models, review, segment
 
-COMMANDS = [command for module in (demo, segment, analyse, review, finish_line, models) for command in module.COMMANDS]
+MODULES = (demo, segment, analyse, compare, review, finish_line, models)
+COMMANDS = [command for module in MODULES for command in module.COMMANDS]
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

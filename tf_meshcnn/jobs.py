@@ -1,8 +1,9 @@
 """The commands for teeth, as functions on files."""
 
 from tf_meshcnn.teeth.jobs.analyse import analyse_files
+from tf_meshcnn.teeth.jobs.compare import compare_files
 from tf_meshcnn.teeth.jobs.demo import demo
 from tf_meshcnn.teeth.jobs.evaluate import evaluate
 from tf_meshcnn.teeth.jobs.segment import segment_files
 
-__all__ = ["analyse_files", "demo", "evaluate", "segment_files"]
+__all__ = ["analyse_files", "compare_files", "demo", "evaluate", "segment_files"]

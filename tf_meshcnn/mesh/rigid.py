@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 
 def nearest_orthogonal(matrices: np.ndarray) -> np.ndarray:
@@ -44,3 +45,34 @@ class Frame:
 
     def then(self, other: "Frame") -> "Frame":
         return Frame(self.rotation @ other.rotation, self.undo(other.origin), self.scale * other.scale)
+
+    def inverse(self) -> "Frame":
+        return Frame(self.rotation.T, self.apply(np.zeros(3)), 1 / self.scale)
+
+    @property
+    def matrix(self) -> np.ndarray:
+        """(4, 4): the same map for column vectors (x, y, z, 1), as other programs take it."""
+        return np.vstack([np.c_[self.scale * self.rotation.T, self.apply(np.zeros(3))], [0, 0, 0, 1]])
+
+    @property
+    def turn(self) -> np.ndarray:
+        """(3,): along the axis of the rotation, and as long as its angle in radians."""
+        return Rotation.from_matrix(self.rotation.T.copy()).as_rotvec()
+
+
+IDENTITY = Frame(np.eye(3), np.zeros(3))
+
+
+def motion(turn: np.ndarray, centre: np.ndarray, shift: np.ndarray) -> Frame:
+    """Turn about `centre`, as `Frame.turn` gives it, and then shift."""
+    rotation = Rotation.from_rotvec(np.array(turn, float)).as_matrix().T
+    return Frame(rotation, centre - (centre + shift) @ rotation.T)
+
+
+def best_motion(source: np.ndarray, target: np.ndarray, weights: np.ndarray | None = None) -> Frame:
+    """The rigid motion that brings the points `source` closest to `target`, by least squares. Both: (k, 3)."""
+    weights = np.ones(len(source)) if weights is None else weights
+    start = np.average(source, 0, weights)
+    end = np.average(target, 0, weights)
+    rotation = best_rotation((source - start) * weights[:, None], target - end)
+    return Frame(rotation, start - end @ rotation.T)

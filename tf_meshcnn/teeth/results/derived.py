@@ -5,7 +5,7 @@ from pathlib import Path
 from tf_meshcnn.app.store import names
 from tf_meshcnn.app.store.derived import Makers
 from tf_meshcnn.app.store.writing import Staging
-from tf_meshcnn.teeth.results import analysis_report
+from tf_meshcnn.teeth.results import analysis_report, comparison
 from tf_meshcnn.teeth.results.segmented import Segmented
 
 
@@ -13,4 +13,8 @@ def _analysis(new: Staging, folder: Path, sources: list[Path]) -> None:
     analysis_report.stage(new, folder, list(map(Segmented.read, sources)))
 
 
-MAKERS: Makers = {names.ANALYSIS: _analysis}
+def _comparison(new: Staging, folder: Path, sources: list[Path]) -> None:
+    comparison.stage(new, folder, list(map(Segmented.read, sources)), comparison.Choices.of(new.settings))
+
+
+MAKERS: Makers = {names.ANALYSIS: _analysis, comparison.KIND: _comparison}

@@ -1,0 +1,74 @@
+"""What became of a tooth that is in one scan, and was not found in the other."""
+
+from collections.abc import Mapping
+from enum import Enum
+
+import numpy as np
+
+from tf_meshcnn.mesh.core import lengths
+from tf_meshcnn.mesh.rigid import Frame
+from tf_meshcnn.teeth import fdi
+from tf_meshcnn.teeth.comparing.jaw import Crown, Jaw
+from tf_meshcnn.teeth.comparing.pairing import Match, lies_on
+
+SAME_PLACE_MM = 4.0  # between two crowns' centres, seen from above; neighbours are at least 5 mm apart
+UNDER_MM = 1.5  # from a crown's long axis; a scan that covers its place has some surface this near,
+DEEPEST_MM = 12.0  # and no farther down than a socket
+
+
+class Fate(Enum):
+    """The value is the word for it."""
+
+    COMPARED = "compared"
+    EXTRACTED = "extracted"
+    SHED = "shed"
+    ERUPTED = "erupted"
+    UNMATCHED = "unmatched"
+    NOT_SCANNED = "not scanned"
+    NOT_OUTLINED = "not outlined"
+
+
+WHY = {
+    Fate.EXTRACTED: "it is gone from the later scan",
+    Fate.SHED: "this milk tooth is gone from the later scan",
+    Fate.ERUPTED: "it is not in the first scan",
+    Fate.UNMATCHED: "the tooth in its place has another shape: restored, replaced, or badly scanned or outlined",
+    Fate.NOT_SCANNED: "one of the two scans does not reach it",
+    Fate.NOT_OUTLINED: "it is in the first scan too, but has no outline of its own there",
+}
+
+
+def _covered(crown: Crown, own: Jaw, paired: set[int], other: Jaw, onto_other: Frame) -> bool:
+    """Whether the other scan shows the crown's place: it has teeth on both sides of it, or gum under it."""
+    row = list(own.crowns)
+    place = row.index(crown.number)
+    if paired & set(row[:place]) and paired & set(row[place + 1 :]):
+        return True
+    axis = crown.top - np.outer(np.arange(0, DEEPEST_MM), crown.axes[2])
+    return bool(other.surface.tree.query(onto_other.apply(axis))[0].min() < UNDER_MM)
+
+
+def fates(first: Jaw, later: Jaw, matches: Mapping[int, Match], jaw: Frame) -> tuple[dict[int, Fate], dict[int, Fate]]:
+    """Of the first scan's unmatched crowns, and of the later scan's, each by its own numbers. `jaw` is the motion."""
+    taken = {match.number for match in matches.values()}
+    newcomers = {number: crown for number, crown in later.crowns.items() if number not in taken}
+    lost = {}
+    for number, crown in first.crowns.items():
+        if number in matches:
+            continue
+        place = jaw.apply(crown.centre)
+        heirs = [other for other in newcomers.values() if lengths((other.centre - place)[:2]) < SAME_PLACE_MM]
+        if heirs and not (fdi.is_milk(number) and not fdi.is_milk(heirs[0].number)):
+            lost[number] = Fate.UNMATCHED
+            del newcomers[heirs[0].number]
+        elif _covered(crown, first, set(matches), later, jaw):
+            lost[number] = Fate.SHED if fdi.is_milk(number) else Fate.EXTRACTED
+        else:
+            lost[number] = Fate.NOT_SCANNED
+    new = {}
+    for number, crown in newcomers.items():
+        if lies_on(crown, first, jaw.inverse()):
+            new[number] = Fate.NOT_OUTLINED
+        else:
+            new[number] = Fate.ERUPTED if _covered(crown, later, taken, first, jaw.inverse()) else Fate.NOT_SCANNED
+    return lost, new
