@@ -211,7 +211,7 @@ COMMANDS = (
     Command(
         "track", "EARLIER LATER...", track, [OUT, *DETECTOR, *SCANS, SCALES, *SERIES, options.STUDY, options.CLUSTER]
     ),
-    Command("review", "RESULT", review, options.REVIEWING),
+    Command("review", "RESULT_OR_FOLDER", review, options.REVIEWING),
     Command("synthesize", "", synthesize, [OUT, *GENERATING, SPLIT, SEED]),
     Command("build-dataset", "FOLDER", build_dataset, [OUT, *ANNOTATED, *COMPOSITING, SEED]),
     Command("train", "", train, [*options.TRAINING, CONFIG, CROP]),

@@ -129,8 +129,10 @@ def test_stored_tracks_keep_their_numbers_decisions_dates_and_scale(folder, hidd
 
     unpack(folder, "skin-result", tmp_path, hidden)
     before = marked(out := tmp_path / "out")
-    track_files([Source(tmp_path / "2025.jpg"), Source(tmp_path / "2026.jpg")], out)
-    assert marked(out) == before and len(before) == 3
+    for spoil in (lambda table: None, Path.unlink, lambda table: table.write_text("track;scan")):
+        spoil(out / "tracks.csv")
+        track_files([Source(tmp_path / "2025.jpg"), Source(tmp_path / "2026.jpg")], out)
+        assert marked(out) == before and len(before) == 3
     assert {row["texel_mm"] for row in samples.rows(out / "2026/lesions.csv")} <= {"0.25", ""}
     assert any(row["diameter_mm"] for row in samples.rows(out / "tracks.csv"))
     assert SkinEditor(out).saved[0]["kind"] == "remove"

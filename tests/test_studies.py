@@ -94,6 +94,16 @@ def test_a_dental_study_goes_on_past_a_failure_and_follows_visits_and_correction
         ("Zoë", "2026-01-01", False),
     ]
 
+    assert meshcnn.main(["compare", f"--study={table}", f"--out={out}"]) == 1
+    assert meshcnn.main(["compare", f"--study={table}", f"--out={tmp_path / 'changes'}"]) == 0
+    assert {(row["patient"], row["date"]) for row in samples.rows(tmp_path / "changes/changes.csv")} == {
+        ("Zoë", "2026-01-01")
+    }
+    table.write_text(table.read_text("utf-8").replace("Zoë", "Zoe"), "utf-8")
+    assert meshcnn.main(["analyse", f"--study={table}", f"--out={out}"]) == 1
+    errors = capsys.readouterr().err
+    assert "a study of another command" in errors and "rename that folder to 'Zoe'" in errors
+
 
 def test_a_skin_study_counts_each_visit_and_does_again_only_what_has_changed(tmp_path, monkeypatch):
     _, *others = freckles.MOLES

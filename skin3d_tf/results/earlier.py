@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
@@ -36,7 +37,7 @@ def listing_of(folder: Path) -> Path | None:
 
 def _points(path: Path, key: str = "id") -> dict[int, Points]:
     """The lesions of tracks.csv by scan, or those of lesions.csv as scan 0, each by its `key` column."""
-    table = read_table(path, ("id", key, "x", "y", "z"))
+    table = read_table(path, (key, "x", "y", "z"))
     points = np.stack([table.numbers(axis, optional=True) for axis in "xyz"], 1)
     corners = np.stack([table.numbers(name, optional=True) for name in BOX], 1)
     in_photograph = np.c_[centres(corners), np.zeros(len(corners))]
@@ -46,6 +47,14 @@ def _points(path: Path, key: str = "id") -> dict[int, Points]:
         if row["id"]:
             found[int(scan)][row[key]] = tuple(point)
     return found
+
+
+def _legible(listing: Path | None, key: str = "id") -> dict[int, Points]:
+    """As `_points`, or none: a person may have deleted or edited the table, and nothing of theirs depends on it."""
+    with suppress(InputError):
+        if listing:
+            return _points(listing, key)
+    return defaultdict(dict)
 
 
 def _same_scans(visits: Sequence[Recorded], folder: Path, sources: Sequence[Source]) -> dict[int, int]:
@@ -131,27 +140,30 @@ class Earlier:
     @classmethod
     def read(cls, folder: Path, sources: Sequence[Source]) -> "Earlier":
         """Of any format. Empty if `folder` is no result of `track` or `detect`."""
-        if not (listing := listing_of(folder)):
-            return cls()
-        lesions = _points(listing)
+        listing = listing_of(folder)
         pins = []
         visits = []
         same_person = False
         if (folder / VISITS).is_file():
             run = RunRecord.read(folder)
             visits = run.visits
+            lesions = _legible(listing)
             tables = {index: table for index, visit in enumerate(visits) if (table := visit.source(folder).lesions)}
             same = _same_scans(visits, folder, sources)
             strangers = len(visits) - len(same)
             stored = Corrections.read(folder)
             same_person = run.same_person and len(same) == len(sources)
+        elif not listing:
+            return cls(stored=Corrections.read(folder), ledger=Ledger.read(folder))
         else:
+            lesions = _points(listing)
             tables = _given_in_format_1(folder, lesions)
             same = _scans_under(lesions, tables, sources) if listing.name == TRACKS else _detected(folder, sources)
             strangers = len(set(lesions) - set(same))
-            if (folder / pinning.FILE).is_file():
+            stored = Corrections.read(folder)  # a later format has some, if only its visits.json was lost
+            if (folder / pinning.FILE).is_file() and not stored.edits:
                 pins = pinning.read_pins(folder / pinning.FILE, max(lesions, default=0) + 1)
-            stored = Corrections(last_pins=tuple(pins))
+                stored = Corrections(last_pins=tuple(pins))
         moved = [
             replace(pin, scan=same[pin.scan], earlier_scan=None if pin.earlier_scan is None else same[pin.earlier_scan])
             for pin in pins
@@ -159,7 +171,7 @@ class Earlier:
         ]
         tables = {same[index]: table for index, table in tables.items() if index in same}
         ledger = Ledger.read(folder)
-        shown = lesions if ledger or listing.name == LESIONS else _points(listing, "track")
+        shown = _legible(listing, "track") if listing and listing.name == TRACKS and not ledger else lesions
         kept = {same[index]: visit for index, visit in enumerate(visits) if index in same}
         return cls(
             tables=tables,

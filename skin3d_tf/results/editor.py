@@ -6,7 +6,8 @@ from functools import cached_property
 from pathlib import Path
 
 from skin3d_tf.results import report
-from skin3d_tf.results.recorded import LESIONS, TRACKS, RunRecord
+from skin3d_tf.results.earlier import listing_of
+from skin3d_tf.results.recorded import VISITS, RunRecord, is_of_track
 from skin3d_tf.results.track import Run
 from skin3d_tf.results.views import view_of
 from skin3d_tf.series.correct import check_join, correct
@@ -21,7 +22,7 @@ LONGEST_NOTE = 2000  # characters
 
 
 def _read_run(folder: Path) -> Run:
-    if not (folder / TRACKS).is_file() and not (folder / LESIONS).is_file():
+    if not listing_of(folder) and not (folder / VISITS).is_file():
         raise InputError("this is no result of skin3d; open a dental one with meshcnn review")
     run = Run.read(folder)
     for path in (path for source in run.sources for path in source.files if not path.is_file()):
@@ -61,7 +62,7 @@ class SkinEditor(Editor[Series]):
         return self._with_ids(series)
 
     def _with_ids(self, series: Series) -> Series:
-        if not (self.folder / TRACKS).exists():
+        if not is_of_track(self.folder):
             series.number_lesions()
         return series
 

@@ -13,6 +13,8 @@ from skin3d_tf.series.record import Series
 from skin3d_tf.visit import Source
 from tf_meshcnn.app.errors import InputError, parsing
 from tf_meshcnn.app.identity import model_identity
+from tf_meshcnn.app.store import names
+from tf_meshcnn.app.store.record import Record
 
 TRACKS = "tracks.csv"
 LESIONS = "lesions.csv"
@@ -69,6 +71,11 @@ class RunRecord:
         (folder / VISITS).write_text(json.dumps(content, indent=1), "utf-8")
 
 
+def is_of_track(folder: Path) -> bool:
+    """Whether a result is one of `track`, and not of `detect`."""
+    return (Record.read(folder) or Record(None)).kind == names.TRACKS
+
+
 def _path(path: Path, enclosed: Path | None) -> str:
     if enclosed and path.is_relative_to(enclosed):
         return (ENCLOSED / path.relative_to(enclosed)).as_posix()
@@ -78,7 +85,7 @@ def _path(path: Path, enclosed: Path | None) -> str:
 def record_visits(
     draft: Path,
     series: Series,
-    names: Sequence[str],
+    folders: Sequence[str],
     dates: Sequence[datetime.date | None] | None = None,
     enclosed: Path | None = None,
 ) -> list[Recorded]:
@@ -91,7 +98,7 @@ def record_visits(
             (draft / GIVEN).mkdir(exist_ok=True)
             shutil.copyfile(source.lesions, draft / table)
         recorded = Recorded(
-            name=names[index],
+            name=folders[index],
             identity=series.identities[index],
             path=_path(Path(source.path), enclosed),
             texture=_path(Path(source.texture), enclosed) if source.texture else None,

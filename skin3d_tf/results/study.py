@@ -71,4 +71,6 @@ def track_study(
         own = _listed_source(rows, entry, scales[entry.index])
         scale = own.mm_per_pixel or usual.mm_per_pixel
         sources[entry.index] = replace(own, units=own.units or usual.units, flip_v=usual.flip_v, mm_per_pixel=scale)
-    return run_study(patients, Path(out), partial(_track_patient, config, same_person, sources), [TRACKS, counts.FILE])
+    return run_study(
+        rows, patients, Path(out), partial(_track_patient, config, same_person, sources), [TRACKS, counts.FILE]
+    )

@@ -16,7 +16,16 @@ from skin3d_tf.results.current import recipe_for
 from skin3d_tf.results.detect import detect_into
 from skin3d_tf.results.earlier import Earlier, listing_of
 from skin3d_tf.results.ranking import doubts, tally
-from skin3d_tf.results.recorded import ENCLOSED, GIVEN, TRACKS, VISITS, RunRecord, record_visits, settings_of
+from skin3d_tf.results.recorded import (
+    ENCLOSED,
+    GIVEN,
+    TRACKS,
+    VISITS,
+    RunRecord,
+    is_of_track,
+    record_visits,
+    settings_of,
+)
 from skin3d_tf.series import corrections, numbers
 from skin3d_tf.series import pins as pinning
 from skin3d_tf.series.correct import correct, edits_of_pins, pins_of
@@ -67,7 +76,7 @@ def _earlier_results(out: Path, previous: Path | None, sources: Sequence[Source]
         raise InputError(f"holds the result of another scan, which would be lost; {ELSEWHERE}", out)
     if previous is None:
         return [replaced]
-    if not listing_of(previous):
+    if not listing_of(previous) and not (previous / VISITS).is_file():
         raise InputError("no earlier result is there; check --previous", previous)
     return [replaced] if previous.resolve() == out.resolve() else [replaced, Earlier.read(previous, sources)]
 
@@ -251,7 +260,7 @@ class Run:
         """Write the result again with these corrections, and no others. Raises `InputError` as `follow` does."""
         self._check_unchanged()
         sources = [replace(source, lesions=None) for source in self.sources]  # the result hands its own tables on
-        if not (self.folder / TRACKS).exists():
+        if not is_of_track(self.folder):
             detect_into(sources[0], self.folder, self.config, edits=edits, ledger=ledger)
             return
         enclose = self.folder / ENCLOSED if (self.folder / ENCLOSED).is_dir() else None

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import date
 from functools import partial
@@ -12,11 +12,11 @@ from pathlib import Path
 from tf_meshcnn.app.batch import Outcome, guarded, outcome_of, run_all
 from tf_meshcnn.app.dates import parse_dates
 from tf_meshcnn.app.errors import InputError, about
-from tf_meshcnn.app.identity import digest_of
+from tf_meshcnn.app.identity import digest, digest_of
 from tf_meshcnn.app.progress import progress
 from tf_meshcnn.app.store.derived import only_within
-from tf_meshcnn.app.store.index import write_index
-from tf_meshcnn.app.store.places import DESKTOP_LITTER, INDEX_NAMES
+from tf_meshcnn.app.store.index import WORKLIST, study_tables, write_index
+from tf_meshcnn.app.store.places import DESKTOP_LITTER, INDEX_NAMES, records_in
 from tf_meshcnn.app.tables import Table, read_table
 from tf_meshcnn.app.workers.task import Lost
 
@@ -45,6 +45,10 @@ class Patient:
     name: str
     folder: Path
     visits: dict[date, list[Entry]]
+
+    @property
+    def paths(self) -> list[Path]:
+        return [entry.path for visit in self.visits.values() for entry in visit]
 
 
 @dataclass(frozen=True)
@@ -115,6 +119,34 @@ def read_study(path: Path, out: Path) -> tuple[Table, list[Patient]]:
     return table, patients
 
 
+def _check_folder(out: Path, table: Path, tables: Sequence[str]) -> None:
+    if study_tables(out) not in (None, list(tables)):
+        raise InputError("holds a study of another command, whose tables would be lost; give another --out", out)
+    if table.resolve() in [(out / name).resolve() for name in (*tables, WORKLIST)]:
+        raise InputError("the study's own output would replace this table; rename it, or give another --out", table)
+
+
+def _former_names(patients: Sequence[Patient], out: Path) -> dict[Path, InputError]:
+    """A refusal for each new patient whose scans have results under a name that has left the table.
+
+    A spreadsheet turns 007 into 7, and starting afresh would leave that patient's corrections behind.
+    """
+    new = [patient for patient in patients if not patient.folder.exists()]
+    own = {patient.folder.name for patient in patients}
+    found = ((folder.relative_to(out).parts[0], record) for folder, record in (records_in(out) if new else ()))
+    former = {scan: name for name, record in found if name not in own for scan in record.digests}
+    refusals = {}
+    for patient in new if former else ():
+        files = (file for path in patient.paths for file in (path, *path.rglob("*")) if file.is_file())
+        with suppress(OSError):  # the job meets the same fault, and reports it
+            if name := next(filter(None, (former.get(digest(file)) for file in files)), None):
+                way_out = f"rename that folder to '{patient.folder.name}' if it is this patient's, or else move it away"
+                refusals[patient.folder] = InputError(
+                    f"a scan has its result in {out / name}; {way_out}", patient.folder
+                )
+    return refusals
+
+
 def _attempt(job: PatientJob, patient: Patient) -> list[Made] | InputError:
     with only_within(patient.folder):
         return guarded(partial(job, patient), patient.folder)
@@ -129,11 +161,13 @@ def _outcome(patient: Patient, value: list[Made] | InputError | Lost) -> Outcome
     return outcome
 
 
-def run_study(patients: Sequence[Patient], out: Path, job: PatientJob, tables: Sequence[str]) -> list[Outcome]:
+def run_study(
+    table: Table, patients: Sequence[Patient], out: Path, job: PatientJob, tables: Sequence[str]
+) -> list[Outcome]:
     """Do each patient's job, and write the index. One that fails, or whose worker dies, does not stop the others.
 
     Args:
-        patients: From `read_study`.
+        table: From `read_study`, as are the `patients`.
         out: The study's folder.
         job: Writes a patient's results, leaving those that are current as they are.
         tables: The names of the results' tables that are joined, each with a `patient` column.
@@ -141,10 +175,13 @@ def run_study(patients: Sequence[Patient], out: Path, job: PatientJob, tables: S
     Returns:
         What became of each patient, whose folder's name is the outcome's `path`.
     """
+    _check_folder(out, table.path, tables)
+    refused = _former_names(patients, out)
     study = {"tables": list(tables), "patients": {patient.folder.name: patient.name for patient in patients}}
     write_index(out, study=study | {"unfinished": True})
-    files = [entry.path for patient in patients for visit in patient.visits.values() for entry in visit]
-    outcomes = []
+    outcomes = [_outcome(patient, refused[patient.folder]) for patient in patients if patient.folder in refused]
+    patients = [patient for patient in patients if patient.folder not in refused]
+    files = [path for patient in patients for path in patient.paths]
     results = {}
     with closing(run_all(partial(_attempt, job), patients, files, apart=len(patients) > 1)) as values:
         for patient, value in zip(patients, progress(values, "patients", total=len(patients))):

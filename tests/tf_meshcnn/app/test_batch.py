@@ -1,4 +1,5 @@
 import os
+import shutil
 import threading
 import time
 
@@ -104,3 +105,13 @@ def test_a_large_batch_shares_out_a_job_whose_loaded_models_cannot_be_sent(tmp_p
     names, processes = zip(*(outcome.summary.split() for outcome in run_batch(files, tmp_path / "out", job)))
     assert list(names) == [path.name for path in files]
     assert len(set(processes)) == 2 and str(os.getpid()) not in processes
+
+
+def test_a_backup_is_neither_counted_nor_taken_for_the_result_in_use(batch, tmp_path):
+    batch("a.stl", "b.stl")
+    shutil.copytree(tmp_path / "out/a", tmp_path / "out/0-backup/a")
+    batch("a.stl")
+    renamed = (tmp_path / "out/a").rename(tmp_path / "out/smith")
+    assert batch("a.stl")[0].folder == renamed
+    assert [row["scan"] for row in samples.rows(tmp_path / "out/lesions.csv")] == ["b", "smith"]
+    assert "It is a copy of smith" in (tmp_path / "out/index.html").read_text()

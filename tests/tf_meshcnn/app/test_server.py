@@ -172,6 +172,8 @@ def test_a_save_makes_the_analysis_and_the_index_again_and_keeps_the_failures(re
             if "intercanine" in row["measure"] and row["jaw"] == "lower"
         )
 
+    (result.parent / "filed").mkdir()
+    analysis = analysis.rename(result.parent / "filed" / "analysis")
     assert canine_width()
     with served(result, open_editor) as address:
         assert Tab(address).post("save", [{"kind": "remove", "tooth": 43}])[0] == 200

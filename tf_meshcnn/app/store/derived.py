@@ -11,7 +11,7 @@ from tf_meshcnn.app import pages
 from tf_meshcnn.app.errors import InputError, describe
 from tf_meshcnn.app.store import names
 from tf_meshcnn.app.store.index import has_index, write_index
-from tf_meshcnn.app.store.places import DEEPEST, records_in
+from tf_meshcnn.app.store.places import DEEPEST, latest_first, records_in
 from tf_meshcnn.app.store.record import Origin, Record
 from tf_meshcnn.app.store.writing import Staging, rewrite
 
@@ -27,26 +27,25 @@ def origin(source: Path, record: Record, derived: Path) -> Origin:
     return Origin(place, record.digests[0], record.revision)
 
 
-def _source(folder: Path, named: Origin) -> tuple[Path, Record] | None:
-    """Where it was or, if it has been renamed or moved, the result of the same scan within or beside `folder`."""
+def _source(folder: Path, named: Origin, top: Path) -> tuple[Path, Record] | None:
+    """Where it was or, if one of the two has been renamed or moved, the result of the same scan under `top`."""
     place = (folder / named.folder).resolve()
     if named.folder and (record := Record.read(place)) and record.digests == [named.scan] and not record.sources:
         return place, record
-    candidates = (own for top in (folder, folder.parent) for own in records_in(top))
-    return next(
-        ((path, own) for path, own in candidates if (own.kind, own.digests) == (names.TEETH, [named.scan])), None
-    )
+    candidates = (own for above in (folder, top) for own in records_in(above))
+    same = [(path, own) for path, own in candidates if (own.kind, own.digests) == (names.TEETH, [named.scan])]
+    return next(iter(latest_first(same)), None)
 
 
-def _withdraw(new: Staging, cause: str) -> None:
+def withdraw(new: Staging, cause: str) -> None:
     """Leave a page that says why, in place of figures that no longer hold."""
-    new.summary = f"Withdrawn after a correction: {cause}"
+    new.summary = f"Withdrawn: {cause}"
     new.doubts = 1
     (new.folder / names.REPORT).write_bytes(pages.render("withdrawn.html", title="Withdrawn", cause=cause))
 
 
-def _remake(folder: Path, record: Record, make: Maker) -> list[InputError]:
-    found = [_source(folder, named) for named in record.sources]
+def _remake(folder: Path, record: Record, make: Maker, top: Path) -> list[InputError]:
+    found = [_source(folder, named, top) for named in record.sources]
     if all(not own or own[1].revision == named.revision for own, named in zip(found, record.sources)):
         return []
 
@@ -56,24 +55,24 @@ def _remake(folder: Path, record: Record, make: Maker) -> list[InputError]:
             raise InputError("one of the results that it was made from is gone; run its command again")
         make(new, folder, [own[0] for own in found if own])
 
-    def withdraw(new: Staging, cause: str) -> None:
+    def give_up(new: Staging, cause: str) -> None:
         new.settings = record.settings
         new.sources = [replace(named, revision="") for named in record.sources]  # so that any change tries again
-        _withdraw(new, cause)
+        withdraw(new, cause)
 
     assert record.kind
     try:
         rewrite(folder, record.kind, work, record.scans)
     except Exception as error:
         failure = describe(error, folder)
-        rewrite(folder, record.kind, lambda new: withdraw(new, failure.cause), record.scans)
+        rewrite(folder, record.kind, lambda new: give_up(new, failure.cause), record.scans)
         return [InputError(f"withdrawn, since it cannot be made again: {failure.cause}", folder)]
     return []
 
 
 def _derived_near(folder: Path, scans: set[str]) -> list[tuple[Path, Record]]:
     """The results in and of a folder that were made from any of these scans' results."""
-    found = list(records_in(folder, depth=1))
+    found = list(records_in(folder, DEEPEST if has_index(folder) else 1))
     with suppress(OSError, InputError):
         if own := Record.read(folder):
             found.append((folder, own))
@@ -106,11 +105,13 @@ def refresh(changed: Iterable[Path], makers: Makers, skip_index: Path | None = N
     above = {parent for folder in folders for parent in folder.parents[:DEEPEST]}
     above = {parent for parent in above if not (top := _TOP.get()) or parent.is_relative_to(top)}
     failures = []
+    seen = set()
     for parent in sorted(above, key=lambda parent: -len(parent.parts)):
         for folder, record in _derived_near(parent, scans) if makers else ():
             try:
-                if make := makers.get(record.kind or ""):
-                    failures += _remake(folder, record, make)
+                if (make := makers.get(record.kind or "")) and folder not in seen:
+                    seen.add(folder)
+                    failures += _remake(folder, record, make, parent)
             except InputError as error:
                 failures.append(InputError(f"is out of date, and could not be written: {error.cause}", folder))
     for parent in above - {skip_index and skip_index.resolve()}:

@@ -32,6 +32,8 @@ def _json(path: Path) -> dict[str, Any]:
 
 
 def _kind(folder: Path, receipt: dict[str, Any]) -> str | None:
+    if "tracks.csv" in receipt.get("files", ()):
+        return names.TRACKS
     if receipt or (folder / names.REPORT).is_file():
         for name, kind in TELLING_FILES.items():
             if (folder / name).is_file():
@@ -52,6 +54,13 @@ def _scans(folder: Path, receipt: dict[str, Any]) -> list[str]:
     return [visit["identity"].partition("/")[0] for visit in _json(folder / "visits.json").get("visits", [])]
 
 
+def _sources(analysis: Path, scans: list[str]) -> list[dict[str, str]]:
+    """At revisions unknown. Without a receipt, the folder's name tells one jaw, and there may have been another."""
+    first = analysis.with_name(analysis.name.removesuffix("-analysis"))
+    scans = scans or [*(scan["digest"] for scan in _json(first / names.RECORD).get("scans", [])), ""]
+    return [{"folder": "", "scan": scan, "revision": ""} for scan in scans]
+
+
 def result_in(folder: Path) -> dict[str, Any] | None:
     """The fields of its `Record`, if the folder is a result."""
     receipt = _json(folder / RECEIPT)
@@ -64,7 +73,7 @@ def result_in(folder: Path) -> dict[str, Any] | None:
     return {
         "kind": kind,
         "scans": [{"name": "", "digest": scan} for scan in scans],
-        "sources": [{"folder": "", "scan": scan, "revision": ""} for scan in scans if kind == names.ANALYSIS],
+        "sources": _sources(folder, scans) if kind == names.ANALYSIS else [],
         "summary": receipt.get("summary", ""),
         "revision": digest_of(files),
         "files": files,

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from tf_meshcnn.app.errors import InputError, about
 from tf_meshcnn.app.store import names
 from tf_meshcnn.app.store.joining import Part, join, write_rows
 from tf_meshcnn.app.store.locks import held
-from tf_meshcnn.app.store.places import records_in
+from tf_meshcnn.app.store.places import latest_first, records_in
 from tf_meshcnn.app.store.record import Origin, Record
 from tf_meshcnn.app.store.writing import Staging, staging
 from tf_meshcnn.app.tables import guarded_text
@@ -37,6 +37,12 @@ class Entry:
         return (self.doubts or 0) + len(self.remarks)
 
 
+def study_tables(out: Path) -> list[str] | None:
+    """Those that the study in a folder joins, if there is one."""
+    study = (Record.read(out, names.INDEX) or Record(None)).settings.get("study")
+    return study and study["tables"]
+
+
 def has_index(out: Path) -> bool:
     with suppress(OSError, InputError):
         return Record.read(out, names.INDEX) is not None
@@ -51,13 +57,27 @@ def _failures(earlier: Mapping[str, str], attempts: Mapping[Path, str | None]) -
 
 
 def _entries(out: Path, new: Staging, tables: list[str]) -> dict[str, Entry]:
+    """By name, in order. A copy of a result, such as a backup, is listed but adds no rows to the tables."""
     entries = {}
-    for folder, record in records_in(out):
+    originals: dict[str, str] = {}
+    first_of_scans: dict[tuple, str] = {}
+    slim = (
+        (folder, replace(record, files={name: "" for name in tables if name in record.files}))
+        for folder, record in records_in(out)
+    )
+    for folder, record in latest_first(slim):
         name = folder.relative_to(out).as_posix()
         own = {table for table in tables if table in record.files or (folder / table).is_file()}
-        entries[name] = Entry(name, record.summary, record.doubts, own)
+        entries[name] = entry = Entry(name, record.summary, record.doubts, own)
         new.sources.append(Origin(name, "".join(record.digests[:1]), record.revision))
-    return entries
+        if (original := originals.setdefault(record.identity or record.revision + str(record.digests), name)) != name:
+            entry.remarks.append(f"It is a copy of {original}, and is left out of the tables.")
+            entry.tables = set()
+        elif record.scans and (twin := first_of_scans.setdefault((record.kind, *record.digests), name)) != name:
+            entry.remarks.append(f"Its scans have the same content as those of {twin}.")
+        if not record.written and record.sources:
+            entry.remarks.append("An earlier release made it, so it may lack later corrections; run its command again.")
+    return dict(sorted(entries.items()))
 
 
 def _join_all(out: Path, draft: Path, tables: list[str], entries: dict[str, Entry], cells: Mapping) -> list[str]:
@@ -68,7 +88,9 @@ def _join_all(out: Path, draft: Path, tables: list[str], entries: dict[str, Entr
             files, left_out = join(draft / table, parts)
             written += files
             for part in left_out:
-                entries[part.name].remarks.append(f"Its {table} was edited or lost, and is left out; run it again.")
+                entries[part.name].remarks.append(
+                    f"Its {table} may have been edited or lost, and is left out; run it again."
+                )
     return written
 
 

@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from tf_meshcnn.app.errors import InputError
@@ -38,6 +39,11 @@ def results_in(out: Path, depth: int = DEEPEST) -> Iterator[Path]:
 def records_in(out: Path, depth: int = DEEPEST) -> Iterator[tuple[Path, Record]]:
     """As `results_in`, each with its record."""
     return ((folder, record) for folder in results_in(out, depth) if (record := Record.read(folder)))
+
+
+def latest_first(found: Iterable[tuple[Path, Record]]) -> list[tuple[Path, Record]]:
+    """Of a result and its copies, the one in use is the latest written, or else the one that lies least deep."""
+    return sorted(found, key=lambda entry: (entry[1].written, -len(entry[0].parts)), reverse=True)
 
 
 def result_names(paths: Sequence[Path], reserved: Iterable[str] = ()) -> list[str]:
@@ -88,7 +94,8 @@ def folders_for(
     """
     usual = _usual_folders(files, out, kind)
     earlier: dict[str, list[Path]] = {}
-    for folder, record in records_in(out):
+    slim = ((folder, replace(record, files={})) for folder, record in records_in(out))
+    for folder, record in latest_first(slim):
         if record.kind == kind and record.scans:
             earlier.setdefault(record.digests[0], []).append(folder)
     holders: list[list[Path]] = [[] for _ in files]

@@ -51,6 +51,8 @@ class Record:
         revision: Changes whenever its files do.
         files: The digest of each file that this program wrote, by its name within the folder.
         lists_all: False if the list of files was lost, so that any file may be ours or a person's.
+        identity: Stays with the result through its revisions, and so tells a copy of it. Empty for earlier formats.
+        written: When, in UTC.
         set_aside: Where the files went that stood in this revision's way.
     """
 
@@ -65,6 +67,8 @@ class Record:
     files: dict[str, str] = field(default_factory=dict)
     lists_all: bool = True
     set_aside: list[str] = field(default_factory=list)
+    identity: str = ""
+    written: str = ""
 
     @property
     def digests(self) -> list[str]:

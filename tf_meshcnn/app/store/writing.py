@@ -5,12 +5,13 @@ read, someone has saved meanwhile, and `rewrite` does the work again on what the
 """
 
 import os
+import secrets
 import shutil
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from datetime import date
+from datetime import date, datetime, timezone
 from itertools import count
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
@@ -34,7 +35,8 @@ class Overtaken(InputError):
 class Staging:
     """A revision in the making. Write its files into `folder`, and fill in the fields that it shares with `Record`.
 
-    `earlier` is the revision that it replaces. `written` is its own record, once it is in place.
+    `earlier` is the revision that it replaces. `written` is its own record, once it is in place. Only a
+    revision that is `by_a_person` may be without the earlier one's corrections; any other sets them aside.
     """
 
     folder: Path
@@ -45,6 +47,7 @@ class Staging:
     recipe: str = ""
     summary: str = ""
     doubts: int | None = None
+    by_a_person: bool = False
     written: Record | None = None
 
 
@@ -54,7 +57,11 @@ def _check_replaceable(folder: Path, earlier: Record, kind: str, scans: Sequence
         raise InputError(f"holds another kind of result ({earlier.kind}), which would be lost; {ELSEWHERE}", folder)
     lacking = set(earlier.digests) - {scan.digest for scan in scans}
     if lacking and not (earlier.sources and lacking < set(earlier.digests)):
-        raise InputError(f"holds the result of another scan, which would be lost; {ELSEWHERE}", folder)
+        name = next(scan.name for scan in earlier.scans if scan.digest in lacking)
+        cause = f"holds the result of another scan{name and f' ({name})'}, which would be lost"
+        if kind == names.TRACKS and lacking < set(earlier.digests):
+            raise InputError(f"{cause}; give that visit too, or another --out with this one as --previous", folder)
+        raise InputError(f"{cause}; {ELSEWHERE}", folder)
 
 
 def _check_inputs(folder: Path, replaced: Sequence[str], inputs: Sequence[Path]) -> None:
@@ -91,7 +98,7 @@ def set_aside_notice(folder: Path, record: Record) -> str:
     if not record.set_aside:
         return ""
     more = f", and {len(record.set_aside) - 1} more beside it" if len(record.set_aside) > 1 else ""
-    return f"{folder}: a file that this program did not leave as it was is kept as {record.set_aside[0]}{more}"
+    return f"{folder}: an earlier file that may hold your work is kept as {record.set_aside[0]}{more}"
 
 
 def _commit(new: Staging, scratch: Path, folder: Path, kind: str, inputs: Sequence[Path]) -> None:
@@ -107,7 +114,14 @@ def _commit(new: Staging, scratch: Path, folder: Path, kind: str, inputs: Sequen
         edited = [
             name for name in leaving if not (earlier.is_as_written(folder, name) or record.is_as_written(folder, name))
         ]
-        record = replace(record, set_aside=[_set_aside(name, folder, new.folder) for name in edited])
+        if names.CORRECTIONS in leaving and names.CORRECTIONS not in [*files, *edited] and not new.by_a_person:
+            edited.append(names.CORRECTIONS)
+        record = replace(
+            record,
+            set_aside=[_set_aside(name, folder, new.folder) for name in edited],
+            identity=earlier.identity or secrets.token_hex(8),
+            written=datetime.now(timezone.utc).isoformat(timespec="microseconds"),
+        )
         record.write(new.folder)
         try:
             swap.swap(scratch, folder, names.record_name(kind), leaving)
@@ -123,7 +137,8 @@ def _made(folder: Path) -> Iterator[None]:
     """The folder is there within the block. If it was made for that, and nothing came of it, it goes again."""
     if folder.exists() and not folder.is_dir():
         raise InputError("a file is in the way of the result; move it, or give another --out", folder)
-    existed = folder.exists()
+    if (existed := folder.exists()) and not os.access(folder, os.W_OK):
+        raise InputError("you may not write in this folder; ask its owner to allow it, or work on a copy of it", folder)
     folder.mkdir(parents=True, exist_ok=True)
     try:
         yield
@@ -195,6 +210,7 @@ def revising(folder: Path) -> Iterator[Staging]:
             raise InputError("this is no longer a result; run its command again")
         with staging(folder, record.kind, record.scans) as new:
             new.sources, new.settings, new.recipe = record.sources, record.settings, record.recipe
+            new.by_a_person = True
             yield new
 
 

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -51,3 +52,5 @@ def on_workers(function: Callable[[Any], Any], tasks: Sequence[Any]) -> Generato
             yield future.result()
         except KilledWorker:
             yield Lost()
+        except CancelledError as error:
+            raise InputError("the scheduler has stopped; run the command again to go on", "--cluster") from error

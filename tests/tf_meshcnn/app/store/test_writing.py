@@ -271,3 +271,9 @@ def test_a_newer_format_is_refused(tmp_path):
     (tmp_path / names.RECORD).write_text(json.dumps({"format": FORMAT + 1}))
     with pytest.raises(InputError, match="newer than this release"):
         Record.read(tmp_path)
+
+
+def test_a_run_that_overlooks_the_corrections_sets_them_aside(tmp_path):
+    write(tmp_path, "theirs", files=[names.CORRECTIONS])
+    write(tmp_path, "ours")
+    assert list(contents(tmp_path / names.SET_ASIDE).values()) == ["theirs"]
