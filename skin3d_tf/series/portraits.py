@@ -2,16 +2,19 @@
 
 import base64
 from collections.abc import Sequence
-from functools import lru_cache
 
 import cv2
 import numpy as np
 
 from skin3d_tf.lesions.lesion import Crop
 from skin3d_tf.series.record import Series
+from skin3d_tf.skin.atlas import covered
 from skin3d_tf.skin.images import encode
-from skin3d_tf.tracking.appearance.change import Change, Viewing, compare_patches, outline_of, unlit
-from skin3d_tf.tracking.appearance.shading import Unlit
+from skin3d_tf.tracking.appearance.change import Change
+from skin3d_tf.tracking.appearance.difference import Difference, Viewing, difference_of
+from skin3d_tf.tracking.appearance.obstacles import Portrait
+from skin3d_tf.tracking.appearance.shapes import outline_of
+from skin3d_tf.tracking.appearance.verdict import judge
 from skin3d_tf.tracking.assignment import DUMMY
 
 SIDE_PX = 65
@@ -22,13 +25,19 @@ DIAMETERS_ACROSS = 3.0
 QUALITY = 95  # changes are measured on the stored JPEG
 
 
-def _encoded(patch: np.ndarray) -> str:
-    return base64.b64encode(encode(patch, "JPEG", QUALITY)).decode()
+def _encoded(patch: np.ndarray) -> tuple[str, str]:
+    """A JPEG, and the bits of where there is no texture, if anywhere. A JPEG cannot tell that from black."""
+    blank = ~covered(patch)
+    bits = np.packbits(blank).tobytes() if blank.any() else b""
+    return base64.b64encode(encode(patch, "JPEG", QUALITY)).decode(), base64.b64encode(bits).decode()
 
 
-def _decoded(jpeg: str) -> Unlit:
+def _decoded(jpeg: str, blank: str) -> np.ndarray:
     stored = cv2.imdecode(np.frombuffer(base64.b64decode(jpeg), np.uint8), cv2.IMREAD_COLOR)
-    return unlit(cv2.cvtColor(stored, cv2.COLOR_BGR2RGB))
+    patch = cv2.cvtColor(stored, cv2.COLOR_BGR2RGB).clip(1)
+    if blank:
+        patch.reshape(-1, 3)[np.unpackbits(np.frombuffer(base64.b64decode(blank), np.uint8), count=SIDE_PX**2) > 0] = 0
+    return patch
 
 
 class Portraits:
@@ -45,6 +54,7 @@ class Portraits:
                 self._true_mm[entries.sighted] = seen.scales
         steps = np.ceil(np.log(np.maximum(DIAMETERS_ACROSS * self._diameters.max(0) / NARROWEST_MM, 1)) / np.log(WIDER))
         self._widths = NARROWEST_MM * WIDER**steps
+        self._stored: dict[tuple[int, int], list[str]] = {}  # by visit and track, as `_encoded`
         self.crops = [self._crops(index) for index in range(len(series.visits))]
 
     def _crops(self, index: int) -> list[Crop | None]:
@@ -56,10 +66,10 @@ class Portraits:
         steps = entries.axes[tracks] * step_mm[:, None, None]
         diameters = self._diameters[index, tracks]
 
-        def take(rows: list[int]) -> list[tuple[str, list[list[float]]] | None]:
+        def take(rows: list[int]) -> list[tuple[list[str], list[list[float]]] | None]:
             patches = skin.patches(entries.points[tracks[rows]], steps[rows], SIDE_PX)
             return [
-                (_encoded(patch), outline_of(patch, Viewing(step, diameter)) if diameter else [])
+                (list(_encoded(patch)), outline_of(Portrait.of(patch, step, diameter)) if diameter else [])
                 if patch.any()
                 else None
                 for patch, step, diameter in zip(patches, step_mm[rows], diameters[rows])
@@ -68,10 +78,12 @@ class Portraits:
         places = np.c_[entries.points[tracks], steps.reshape(-1, 6), diameters].round(5).tolist()
         crops: list[Crop | None] = [None] * len(entries)
         for track, taken in zip(
-            tracks, series.memo.each("crops", [(series.skin_key(index), own) for own in places], take)
+            tracks, series.memo.each("portraits", [(series.skin_key(index), own) for own in places], take)
         ):
             width_mm = float(self._widths[track] * self._true_mm[track])
-            crops[track] = taken and Crop(taken[0], round(width_mm, 2) if np.isfinite(width_mm) else None, taken[1])
+            if taken:
+                self._stored[index, track], outline = taken
+                crops[track] = Crop(taken[0][0], round(width_mm, 2) if np.isfinite(width_mm) else None, outline)
         return crops
 
     def _viewing(self, track: int, earlier: int, later: int) -> Viewing:
@@ -85,20 +97,26 @@ class Portraits:
             spread_mm=float(max(entries.spread[track] for entries in between if entries.members[track] != DUMMY)),
         )
 
+    def _differences(self, tracks: list[int], earlier: int, later: int) -> list[Difference]:
+        pictures = [[self._stored[visit, track] for visit in (earlier, later)] for track in tracks]
+        viewings = [self._viewing(track, earlier, later) for track in tracks]
+
+        def measure(rows: list[int]) -> list[dict[str, object]]:
+            patches = ([_decoded(*stored) for stored in pictures[row]] for row in rows)
+            return [vars(difference_of(before, after, viewings[row])) for (before, after), row in zip(patches, rows)]
+
+        inputs = [(own, vars(viewing)) for own, viewing in zip(pictures, viewings)]
+        return [Difference(**kept) for kept in self._series.memo.each("pixel_differences", inputs, measure)]
+
     def changes(self, pairs: Sequence[tuple[int, int, int]]) -> list[Change | None]:
-        """For each (track, earlier visit, later visit). None where either has no picture."""
-        jpegs = {pair: [crop.jpeg for visit in pair[1:] if (crop := self.crops[visit][pair[0]])] for pair in pairs}
-        pictured = sorted(pair for pair in pairs if len(jpegs[pair]) == 2)
-        viewings = [self._viewing(*pair) for pair in pictured]
-        decoded = lru_cache(len(self.crops))(_decoded)  # the pairs of a track follow each other, and share pictures
+        """For each (track, earlier visit, later visit). None where either has no picture.
 
-        def compare(rows: list[int]) -> list[dict[str, object]]:
-            ends = (jpegs[pictured[row]] for row in rows)
-            return [vars(compare_patches(decoded(a), decoded(b), viewings[row])) for (a, b), row in zip(ends, rows)]
-
-        inputs = [(jpegs[pair], vars(own)) for pair, own in zip(pictured, viewings)]
-        found = dict(zip(pictured, self._series.memo.each("differences", inputs, compare)))
-        return [
-            Change(**found[pair] | {"kinds": tuple(found[pair]["kinds"]), "regions": ()}) if pair in found else None
-            for pair in pairs
-        ]
+        The lesions of one pair of visits are judged together, since most show what noise that pair has.
+        """
+        found = {}
+        for visits in {pair[1:] for pair in pairs}:
+            asked = sorted(track for track, *own in pairs if tuple(own) == visits)
+            tracks = [track for track in asked if all((visit, track) in self._stored for visit in visits)]
+            verdicts = judge(self._differences(tracks, *visits))
+            found |= {(track, *visits): change for track, change in zip(tracks, verdicts)}
+        return [found.get(pair) for pair in pairs]

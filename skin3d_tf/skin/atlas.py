@@ -24,6 +24,11 @@ def sample(image: np.ndarray, pixels: np.ndarray) -> np.ndarray:
     return colours.reshape(-1, 3)[: len(pixels)]
 
 
+def covered(patches: np.ndarray) -> np.ndarray:
+    """Which pixels of patches (..., 3) were captured, as the mesh or the frame says, whatever their colour."""
+    return patches[..., 0] > 0
+
+
 def flat_areas(corners_px: np.ndarray) -> np.ndarray:
     """Of triangles (m, 3, 2)."""
     first, second = (corners_px[:, corner] - corners_px[:, 0] for corner in (1, 2))
@@ -138,11 +143,13 @@ class Atlas:
         colours = np.zeros((*x.shape, 3), np.uint8)
         for number, sheet in enumerate(self.sheets, 1):
             sampled = cv2.remap(sheet.image, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-            cv2.copyTo(sampled, (owners == number).view(np.uint8), colours)
+            cv2.copyTo(np.maximum(sampled, 1), (owners == number).view(np.uint8), colours)
         return colours.reshape(-1, side, side, 3)
 
     def patches(self, points: np.ndarray, steps: np.ndarray, side: int) -> np.ndarray:
-        """The skin about each point in its tangent plane, free of seams and atlas stretch; black where there is none.
+        """The skin about each point in its tangent plane, free of seams and atlas stretch.
+
+        A pixel is 0 where there is no texture, and nowhere else: the blackest lesion is 1. `covered` reads that.
 
         Args:
             points: (k, 3), the patches' middles.

@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 from typing import Protocol
+from weakref import WeakKeyDictionary
 
 import cv2
 import numpy as np
 
 from skin3d_tf.skin.atlas import sample
+from skin3d_tf.skin.lines import shaven
 from skin3d_tf.skin.scans import BodyScan, Photograph
 from skin3d_tf.skin.spots import find_spots
 
@@ -15,6 +17,8 @@ FINEST_MM = 0.22  # a pixel of a photograph is no smaller than this when it is s
 WARMER = 1.08
 LEAST_PIGMENT_SHARE = 0.1
 TOWARDS_CAMERA = (0.0, 0.0, -1.0)  # x runs right and y down, so z runs away
+RESOLVES_HAIR_MM = 0.35  # in a coarser texel, hair is only a grain
+_SHAVEN: WeakKeyDictionary[Photograph, dict[float, np.ndarray]] = WeakKeyDictionary()  # by the scale
 
 
 class Skin(Protocol):
@@ -33,8 +37,8 @@ class Skin(Protocol):
     def shows(self, points: np.ndarray, normals: np.ndarray) -> np.ndarray:
         """Whether anything was captured where skin is expected at these points, facing this way."""
 
-    def patches(self, points: np.ndarray, steps: np.ndarray, side: int) -> np.ndarray:
-        """As `Atlas.patches`."""
+    def patches(self, points: np.ndarray, steps: np.ndarray, side: int, *, hair: bool = True) -> np.ndarray:
+        """As `Atlas.patches`. Without `hair`, a photograph's is painted over; a scan seldom resolves any."""
 
     def spots(self) -> tuple[np.ndarray, np.ndarray]:
         """The points of all small dark spots, and their darkness."""
@@ -60,7 +64,7 @@ class ScannedSkin:
     def shows(self, points: np.ndarray, normals: np.ndarray) -> np.ndarray:
         return self.scan.shows(points / self.mm_per_unit, normals, self.mm_per_unit)
 
-    def patches(self, points: np.ndarray, steps: np.ndarray, side: int) -> np.ndarray:
+    def patches(self, points: np.ndarray, steps: np.ndarray, side: int, *, hair: bool = True) -> np.ndarray:
         if atlas := self.scan.atlas(self.mm_per_unit):
             return atlas.patches(points / self.mm_per_unit, steps / self.mm_per_unit, side)
         return np.zeros((len(points), side, side, 3), np.uint8)
@@ -69,7 +73,9 @@ class ScannedSkin:
         found = [np.empty((0, 4))]
         if atlas := self.scan.atlas(self.mm_per_unit):
             for sheet in atlas.sheets:
-                pixels, darkness = find_spots(sheet.image, atlas.usual_texel(sheet) * self.mm_per_unit)
+                texel_mm = atlas.usual_texel(sheet) * self.mm_per_unit
+                image = shaven(sheet.image, texel_mm) if texel_mm < RESOLVES_HAIR_MM else sheet.image
+                pixels, darkness = find_spots(image, texel_mm)
                 hits = atlas.to_surface(sheet, pixels)
                 found.append(np.c_[hits.points * self.mm_per_unit, darkness][hits.distances < 0.1])
         table = np.vstack(found)
@@ -88,6 +94,14 @@ class PhotographedSkin:
     def _reduction(self) -> int:
         return int(np.clip(FINEST_MM / self.mm_per_pixel + 0.5, 1, min(self.photograph.image.shape[:2])))
 
+    @property
+    def _shaven(self) -> np.ndarray:
+        kept = _SHAVEN.setdefault(self.photograph, {})
+        if self.mm_per_pixel not in kept:
+            image = self.photograph.reduced(self._reduction)
+            kept[self.mm_per_pixel] = shaven(image, self.mm_per_pixel * self._reduction)
+        return kept[self.mm_per_pixel]
+
     def closest(self, points: np.ndarray) -> np.ndarray:
         return points * [1, 1, 0]
 
@@ -98,18 +112,20 @@ class PhotographedSkin:
         pixels = points[:, :2] / self.mm_per_pixel
         return ((pixels >= 0) & (pixels < self.photograph.image.shape[1::-1])).all(1)
 
-    def patches(self, points: np.ndarray, steps: np.ndarray, side: int) -> np.ndarray:
+    def patches(self, points: np.ndarray, steps: np.ndarray, side: int, *, hair: bool = True) -> np.ndarray:
         corners = points - steps.sum(1) * (side - 1) / 2
         maps = np.dstack([steps[:, 0], steps[:, 1], corners])[:, :2] / (self.mm_per_pixel * self._reduction)
         maps[:, :, 2] -= 0.5  # OpenCV has a pixel's centre at a whole number
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        image = self.photograph.reduced(self._reduction)
-        found = [cv2.warpAffine(image, own, (side, side), flags=flags) for own in maps]
-        return np.array(found, np.uint8).reshape(-1, side, side, 3)
+        image = self.photograph.reduced(self._reduction) if hair else self._shaven
+        found = [cv2.warpAffine(image, own, (side, side), flags=flags, borderMode=cv2.BORDER_REPLICATE) for own in maps]
+        pixels = maps @ np.vstack([np.indices((side, side))[::-1].reshape(2, -1), np.ones(side**2)]) + 0.5
+        in_frame = ((pixels >= 0) & (pixels <= np.array(image.shape[1::-1])[:, None])).all(1)
+        return np.array(found, np.uint8).reshape(-1, side, side, 3).clip(1) * in_frame.reshape(-1, side, side, 1)
 
     def spots(self) -> tuple[np.ndarray, np.ndarray]:
         pixel_mm = self.mm_per_pixel * self._reduction
-        image = self.photograph.reduced(self._reduction)
+        image = self._shaven
         pixels, darkness = find_spots(image, pixel_mm)
         red, green, blue = sample(image, pixels).T
         pigment = (red >= green) & (red >= WARMER * blue)

@@ -7,8 +7,8 @@ from scipy.spatial import cKDTree
 
 from skin3d_tf.tracking import bodies
 from skin3d_tf.tracking.appearance.likeness import likeness
+from skin3d_tf.tracking.appearance.optics import Optics, OpticsField
 from skin3d_tf.tracking.appearance.presence import SEARCHED_SPREADS, SIDE_PX, UNDECIDED, Sought, look_for
-from skin3d_tf.tracking.appearance.shading import Optics, OpticsField
 from skin3d_tf.tracking.assignment import DUMMY
 from skin3d_tf.tracking.pairing import errors_mm, pair_lesions
 from skin3d_tf.tracking.register.growth import darker_by, grow, register
@@ -197,8 +197,8 @@ def _look(way: _Way, rows: np.ndarray, optics: Optics, taken: np.ndarray) -> Non
     spreads = fates.spread[rows] / scales_of(fates.maps[rows])
     sought = [Sought(diameter, spread) for diameter, spread in zip(way.first.diameters[lesions], spreads)]
     steps = tangent_axes(sites.normals) * np.reshape([one.step_mm for one in sought], (-1, 1, 1))
-    own = way.first.skin.patches(sites.points, steps, SIDE_PX)
-    other = way.second.skin.patches(fates.points[rows], steps @ fates.maps[rows], SIDE_PX)
+    own = way.first.skin.patches(sites.points, steps, SIDE_PX, hair=False)
+    other = way.second.skin.patches(fates.points[rows], steps @ fates.maps[rows], SIDE_PX, hair=False)
     tree = cKDTree(way.second.sites.points[taken])
     for k, row in enumerate(rows):
         there = steps[k] @ fates.maps[row]

@@ -26,7 +26,7 @@ RIGHT = dict.fromkeys(MOLES, ("matched", ())) | {
     GONE: ("vanished", ()),
     GROWN: ("matched", ("grew",)),
     SHRUNK: ("matched", ("shrank",)),
-    DARKER: ("matched", ("colour",)),
+    DARKER: ("matched", ("blackened",)),
 }
 BLACKER = {DARKER: (45, 30, 30)}
 
@@ -79,10 +79,10 @@ def test_only_true_changes_are_reported_whatever_the_detector_misses(tmp_path, m
 
 
 def test_growth_too_slow_to_show_between_visits_adds_up(tmp_path, monkeypatch):
-    lists = [MOLES | {GROWN: 4 * 1.08**k} for k in range(5)]
+    lists = [MOLES | {GROWN: 4.2 * 1.05**k} for k in range(5)]
     tracks = tracked(tmp_path, monkeypatch, map(skin, lists), [view(0.2 * k) for k in range(5)], lists)
     assert tracks[GROWN][1].change.kinds == () and tracks[GROWN][4].change.kinds == ("grew",)
-    assert tracks[GROWN][4].since_first.ratio == pytest.approx(1.08**4, abs=0.06)
+    assert tracks[GROWN][4].since_first.ratio == pytest.approx(1.05**4, abs=0.06)
     assert {state_of(tracks[centre]) for centre in without(MOLES, GROWN)} == {"stable"}
 
 

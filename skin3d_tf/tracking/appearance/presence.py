@@ -6,17 +6,11 @@ import cv2
 import numpy as np
 from scipy.special import ndtr
 
-from skin3d_tf.tracking.appearance.shading import (
-    Optics,
-    Unlit,
-    along,
-    blurred,
-    hue_of,
-    ink_in,
-    like_skin,
-    radii,
-    robust_spread,
-)
+from skin3d_tf.skin.atlas import covered
+from skin3d_tf.skin.lines import INK, filled, lines_in
+from skin3d_tf.tracking.appearance.obstacles import like_skin
+from skin3d_tf.tracking.appearance.optics import Optics
+from skin3d_tf.tracking.appearance.shading import Unlit, along, blurred, hue_of, radii, robust_spread
 from skin3d_tf.tracking.register.pattern import density_of_miss
 from skin3d_tf.tracking.stages import ABSENT, THERE, UNSEEN
 
@@ -28,9 +22,7 @@ ASTRAY_MM = (
 CENTRE_ERROR = 0.15  # of a lesion's diameter: how far its centre can move as its outline is drawn anew
 SMOOTHING_MM = 0.35
 SKIN_WINDOW_MM = 13.0
-# The shares of a lesion's darkness at the other visit from which it is there, and below which it is not.
-LEAST_THERE = 0.5
-MOST_ABSENT = 0.45
+LEAST_THERE = 0.5  # the share of a lesion's darkness at the other visit from which it is there
 LEAST_TRACE = 0.25  # a faint lesion is not absent where this share of it stands out at its very place
 EXACT_MM = 1.0  # a spread within which even the smallest lesion lies on its expected place
 CORE_THERE = 0.6  # a smaller spot of this share of its depth is the lesion before it grew
@@ -80,11 +72,21 @@ class Sought:
         return 2 * (max(self.reach_mm, ASTRAY_MM) + self.stamp_mm + 1) / SIDE_PX
 
 
-def _skin_share(own: Unlit, other: Unlit, light: np.ndarray, within: np.ndarray) -> float:
+def _without_ink(patch: np.ndarray, sought: Sought) -> tuple[Unlit, np.ndarray]:
+    """A patch with skin painted over its ink and where it has no texture; and where the ink was."""
+    on_lesion = radii(SIDE_PX) * sought.step_mm < sought.stamp_mm
+    blank = ~covered(patch)
+    patch = filled(patch, blank)
+    ink = lines_in(patch, sought.step_mm, INK, ~on_lesion)
+    window_px = max(SKIN_WINDOW_MM, 2.4 * sought.diameter_mm) / sought.step_mm
+    return Unlit.of(filled(patch, ink), on_lesion, window_px), ink
+
+
+def _skin_share(own: Unlit, other: Unlit, shown: np.ndarray, light: np.ndarray, within: np.ndarray) -> float:
     """How much of the other patch, `within` a mask, has the colour that the lesion's own skin should have there."""
     middle = len(own.skin) // 2
     ratios = np.log(other.skin[within] / own.skin[middle, middle]) - light
-    return float((other.textured[within] & like_skin(ratios)).mean())
+    return float((shown[within] & like_skin(ratios)).mean())
 
 
 def _shares(own: np.ndarray, other: np.ndarray, stamp_px: float) -> tuple[np.ndarray, np.ndarray]:
@@ -124,40 +126,37 @@ def look_for(
         free: (SIDE_PX, SIDE_PX), false on the other visit's lesions that have their own partners.
     """
     step = sought.step_mm
-    own, other = (
-        Unlit.of(patch, max(SKIN_WINDOW_MM, 2.4 * sought.diameter_mm) / step) for patch in (own_patch, other_patch)
-    )
     distances = radii(SIDE_PX) * step
+    own_shown, shown = covered(own_patch), covered(other_patch)
+    own, own_ink = _without_ink(own_patch, sought)
+    other, ink = _without_ink(other_patch, sought)
     old = blurred(own.darkening, (SMOOTHING_MM**2 + max(float(optics.blur), 0.0)) / step**2) * np.float32(optics.gain)
     new = blurred(other.darkening, (SMOOTHING_MM**2 + max(-float(optics.blur), 0.0)) / step**2)
     core = distances <= max(sought.diameter_mm / 2, step)
     here, there = (along(darkening, hue_of(old, core)) for darkening in (old, new))
     depth = float(here[core].max())
-    is_skin = _skin_share(own, other, optics.light, distances < sought.reach_mm / 2 + sought.stamp_mm)
-    if depth <= 0 or is_skin < LEAST_SKIN_SHARE / 2 or not own.textured[core].all():
+    is_skin = _skin_share(own, other, shown, optics.light, distances < sought.reach_mm / 2 + sought.stamp_mm)
+    if depth <= 0 or is_skin < LEAST_SKIN_SHARE / 2 or not own_shown[core].all():
         return Finding(UNSEEN)
 
-    own_ink = ink_in(old, step)
-    ink = ink_in(new, step)
-    if own_ink[SIDE_PX // 2, SIDE_PX // 2]:
+    if own_ink[core].all():
         return Finding(UNSEEN)
-    there = there * ~ink
-    own_shares, shares = _shares(here * ~own_ink, there, sought.stamp_mm / step)
-    grain = max(robust_spread(shares[::2, ::2][other.textured[::2, ::2]]), 1e-3)
-    if found := _likeliest(shares, free & other.textured, max(LEAST_THERE, TO_BE_SEEN * grain), sought):
+    own_shares, shares = _shares(here, there, sought.stamp_mm / step)
+    grain = max(robust_spread(shares[::2, ::2][shown[::2, ::2]]), 1e-3)
+    if found := _likeliest(shares, free & shown, max(LEAST_THERE, TO_BE_SEEN * grain), sought):
         return found if found.confidence >= SURE else Finding(UNSEEN, UNDECIDED)
     exact = sought.spread_mm < max(sought.diameter_mm / 4, EXACT_MM)
     if exact and (found := _likeliest(there / depth, free & core, CORE_THERE, sought)):
         return found if found.confidence >= SURE else Finding(UNSEEN, UNDECIDED)
 
     most = float(shares[(distances <= sought.reach_mm) & free].max(initial=0))
-    grain = max(grain, robust_spread(own_shares[::2, ::2][own.textured[::2, ::2]]))
+    grain = max(grain, robust_spread(own_shares[::2, ::2][own_shown[::2, ::2]]))
     hidden = is_skin < LEAST_SKIN_SHARE or TO_BE_MISSED * grain > 1 or (ink | ~free)[SIDE_PX // 2, SIDE_PX // 2]
-    if hidden:
-        return Finding(UNSEEN)
+    if hidden:  # a striking lesion on skin that is in view may well be new, or gone
+        return Finding(UNSEEN, UNDECIDED if depth > STRIKING and is_skin >= LEAST_SKIN_SHARE else 1.0)
     unexplained = shares - cv2.dilate(own_shares.clip(0), None, iterations=2)
     rivalled = unexplained[(distances < ASTRAY_MM) & free].max(initial=0) > CORE_THERE
     traced = exact and shares[distances <= 2 * sought.error_mm].max() > max(LEAST_TRACE, TO_BE_MISSED * grain / 2)
-    if most > MOST_ABSENT or (depth < STRIKING and (rivalled or traced)):
+    if most > LEAST_THERE or (depth < STRIKING and (rivalled or traced)):
         return Finding(UNSEEN, UNDECIDED)
     return Finding(ABSENT, float(ndtr((1 - most) / grain / 2)))

@@ -1,39 +1,17 @@
-"""Bring two visits' patches to one light and one sharpness."""
+"""Divide the light out of a patch of skin, so that what is left is pigment."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import cv2
 import numpy as np
-from scipy.spatial import cKDTree
 from scipy.special import ndtri
 
-from skin3d_tf.skin.skins import Skin
-from skin3d_tf.tracking.register.warp import Columns, Sites, Warp
-from tf_meshcnn.mesh.core import lengths, tangent_axes
+from skin3d_tf.skin.lines import filled
 
-# of 255, on every channel: black, and what JPEG makes of black beside an edge
-UNTEXTURED = 3
-RINGING = 30
-SKIN_CELL_PX = 4  # the skin's own colour is worked out on cells of this size
 GREY = np.full(3, 1 / 3)
 FAINTEST_HUE = 0.03  # a lesion that differs less from its skin is taken to be dark
-BARE_SHARE = 0.95  # of the brightness around it, from which a cell is bare skin
-# the patches around spots, from which the optics are measured
-SAMPLE_PX = 25
-SAMPLE_STEP_MM = 0.5
-SAMPLE_BLUR_MM = 0.6
-FEWEST_SAMPLES = 5
-NEAR_SAMPLES = 15
-MOST_BLUR_MM2 = 4.0
-# A line is at least this dark and this long, this many times longer than wide, and fades out over this distance.
-FAINTEST_INK = 0.06
-SHORTEST_INK_MM = 10.0
-SLENDER = 4.0
-INK_HALO_MM = 1.0
-# in logarithms: beyond these, it is cloth, hair or deep shadow
-OTHER_HUE = 0.17
-OTHER_BRIGHTNESS = 0.6
-NARROWEST_CLOTH = 1 / 6  # of a patch: a strap is wider than that, and a pen's line is not
+MEDIAN_ROUNDS = 3  # a shadow's edge has run straight through a gap after so many
 
 
 def blurred(image: np.ndarray, variance_px: float) -> np.ndarray:
@@ -41,6 +19,7 @@ def blurred(image: np.ndarray, variance_px: float) -> np.ndarray:
     return cv2.GaussianBlur(image, (0, 0), float(np.sqrt(variance_px))) if variance_px > 0.05 else image
 
 
+@cache
 def radii(side: int) -> np.ndarray:
     """Each pixel's distance from the middle of a patch."""
     ticks = np.arange(side, dtype="f4") - (side - 1) / 2
@@ -66,63 +45,24 @@ def along(darkening: np.ndarray, hue: np.ndarray) -> np.ndarray:
     return cv2.transform(darkening, hue[None].astype("f4"))
 
 
-def ink_in(darkening: np.ndarray, step_mm: float) -> np.ndarray:
-    """Where a patch shows a line among the darkest things in it: ink, a hair or a crease."""
-    darkness = along(darkening, GREY)
-    dark = (darkness > max(darkness.max() / 2, FAINTEST_INK)).view(np.uint8)
-    count, pieces, stats, _ = cv2.connectedComponentsWithStats(dark)
-    lengths_px = np.hypot(stats[:, cv2.CC_STAT_WIDTH], stats[:, cv2.CC_STAT_HEIGHT])
-    lines = lengths_px * step_mm > SHORTEST_INK_MM
-    lines[0] = False
-    if not lines.any():
-        return np.zeros(darkness.shape, bool)
-    half_widths_px = np.zeros(count, "f4")
-    np.maximum.at(half_widths_px, pieces.ravel(), cv2.distanceTransform(dark, cv2.DIST_L2, 3).ravel())
-    lines &= lengths_px > SLENDER * 2 * half_widths_px
-    return cv2.dilate(lines[pieces].view(np.uint8), None, iterations=max(round(INK_HALO_MM / step_mm), 1)).view(bool)
-
-
-def like_skin(ratios: np.ndarray) -> np.ndarray:
-    """Whether colours could be a skin's in another light. ratios: (k, 3), the logarithms of theirs over its."""
-    brightness = ratios @ GREY
-    return (lengths(ratios - brightness[:, None]) < OTHER_HUE) & (np.abs(brightness) < OTHER_BRIGHTNESS)
-
-
-def _rim(image: np.ndarray) -> np.ndarray:
-    return np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
-
-
-def without_cloth(patch: np.ndarray) -> np.ndarray:
-    """A uint8 patch, black where something broad that is not its skin reaches in from the edge."""
-    side = len(patch)
-    logs = np.log(patch + np.float32(UNTEXTURED))
-    around = logs[::4, ::4][radii(side)[::4, ::4] < 0.4 * side]  # mostly skin, beside any lesion
-    skin = np.sort(around, 0)[len(around) // 2]
-    if like_skin(_rim(logs) - skin).all():
-        return patch
-    other = ~like_skin(logs.reshape(-1, 3) - skin).reshape(side, side)
-    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (round(NARROWEST_CLOTH * side) | 1,) * 2)
-    broad = cv2.morphologyEx(other.view(np.uint8), cv2.MORPH_OPEN, disc, borderValue=0)
-    pieces = cv2.connectedComponents(broad)[1]
-    cloth = (pieces > 0) & np.isin(pieces, _rim(pieces))
-    return patch * (cv2.dilate(cloth.view(np.uint8), None, iterations=2) == 0)[..., None]
-
-
 def _medians(cells: np.ndarray, half: int) -> np.ndarray:
-    mirrored = cv2.copyMakeBorder(cells, half, half, half, half, cv2.BORDER_REFLECT)
-    return cv2.medianBlur(mirrored, 2 * half + 1)[half:-half, half:-half]
+    extended = cv2.copyMakeBorder(cells, half, half, half, half, cv2.BORDER_REFLECT)
+    return cv2.medianBlur(extended, 2 * half + 1)[half:-half, half:-half]
 
 
-def _skin_of(cells: np.ndarray, half: int) -> np.ndarray:
-    """The running median of a small uint8 image, taken again without what is darker, since much ink would move it."""
-    rough = _medians(cells, half)
-    light = _medians(cv2.dilate(cells[..., 1], None), half)  # right even where ink covers half of the window
-    bare = (cells[..., 1] >= BARE_SHARE * light).astype("f4")
-    if bare.mean() > BARE_SHARE:
-        return rough
-    window = (2 * half + 1,) * 2
-    around = cv2.blur(cells * bare[..., None], window) / (cv2.blur(bare, window)[..., None] + 1e-6)
-    return _medians(np.where(bare[..., None], cells, np.maximum(around + 0.5, rough).astype(np.uint8)), half)
+def skin_under(patch: np.ndarray, gaps: np.ndarray, window_px: float) -> np.ndarray:
+    """(side, side, 3): the colour that bare skin would have, from the pixels outside the `gaps`.
+
+    It is a running median, which spots do not move, and which keeps the edge of a shadow sharp.
+    """
+    size = (len(patch) + 1) // 2, (len(patch) + 1) // 2
+    cells = cv2.resize(filled(patch.astype("f4"), gaps), size, interpolation=cv2.INTER_AREA)
+    unknown = cv2.resize(gaps.astype("f4"), size, interpolation=cv2.INTER_AREA) > 0.5
+    levels = 250 / (cells.max((0, 1)) + 1)  # OpenCV's median takes bytes, of which dark skin would use few
+    skin = known = np.rint(cells * levels).astype(np.uint8)
+    for _ in range(MEDIAN_ROUNDS if unknown.any() else 1):
+        skin = _medians(np.where(unknown[..., None], skin, known), max(round(window_px / 4), 1))
+    return cv2.resize(blurred(skin / levels, 0.5), patch.shape[:2])
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,100 +72,13 @@ class Unlit:
     Attributes:
         darkening: (side, side, 3), the share of the skin's brightness that each pixel lacks.
         skin: (side, side, 3), the colour that the skin would have there, from 0 to 255.
-        textured: (side, side), false where nothing was captured.
     """
 
     darkening: np.ndarray
     skin: np.ndarray
-    textured: np.ndarray
 
     @classmethod
-    def of(cls, patch: np.ndarray, window_px: float) -> "Unlit":
-        """The skin is the median over `window_px`, which ink, hairs and a smaller lesion do not move."""
-        black, nearly_black = (cv2.inRange(patch, (0, 0, 0), (level,) * 3) for level in (UNTEXTURED, RINGING))
-        textured = cv2.dilate(black, None, iterations=3) & nearly_black == 0
-        if not textured.all() and textured.any():
-            patch = np.where(textured[..., None], patch, np.median(patch[textured], 0).astype(np.uint8))
-        cells = cv2.resize(patch, (len(patch) // SKIN_CELL_PX,) * 2, interpolation=cv2.INTER_AREA)
-        half = max(round(window_px / SKIN_CELL_PX / 2), 1)
-        skin = cv2.resize(cv2.blur(_skin_of(cells, half).astype("f4"), (3, 3)), patch.shape[:2]) + 1
-        return cls(1 - (patch + np.float32(1)) / skin, skin, textured)
-
-
-@dataclass(frozen=True, eq=False)
-class Optics(Columns):
-    """How another visit shows the skin at some sites, against this one.
-
-    Attributes:
-        blur: (k,), the variance of its further blur in square millimetres; negative if it is sharper.
-        gain: (k,), its factor on a spot's darkness.
-        light: (k, 3), the logarithm of its factor on the skin's colour.
-    """
-
-    blur: np.ndarray
-    gain: np.ndarray
-    light: np.ndarray
-
-    def reversed(self) -> "Optics":
-        return Optics(-self.blur, 1 / self.gain, -self.light)
-
-
-def _further_blur(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The variance in pixels and the log gain that turn each of some patches (k, side, side) into its twin.
-
-    A little blur adds half its variance times the Laplacian, so both come from one linear fit, beside a shift and a
-    slope of light.
-    """
-    mean = (first + second) / 2
-    middle = mean[:, 1:-1, 1:-1]
-    left, right, up, down = mean[:, 1:-1, :-2], mean[:, 1:-1, 2:], mean[:, :-2, 1:-1], mean[:, 2:, 1:-1]
-    rows, columns = np.indices(middle.shape, "f4")[1:]
-    terms = [(left + right + up + down - 4 * middle) / 2, middle, right - left, down - up, rows, columns, 1 + 0 * rows]
-    design = np.stack(terms, 1).reshape(len(mean), len(terms), -1).astype(float)
-    change = (second - first)[:, 1:-1, 1:-1].reshape(len(mean), -1, 1)
-    fit = np.linalg.solve(design @ design.transpose(0, 2, 1) + 1e-9 * np.eye(len(terms)), design @ change)
-    return fit[:, 0, 0], fit[:, 1, 0]
-
-
-def _sampled_optics(patches: list[np.ndarray]) -> Optics:
-    """From each visit's patches (k, side, side, 3) around the same spots."""
-    skins = [np.median(own.reshape(len(own), -1, 3)[:, ::3], 1) + 1 for own in patches]
-    first, second = (1 - (own / skin[:, None, None]).mean(3).astype("f4") for own, skin in zip(patches, skins))
-    least = (SAMPLE_BLUR_MM / SAMPLE_STEP_MM) ** 2
-    blur = np.zeros(len(first))
-    for _ in range(2):
-        equalised = (
-            np.array([blurred(patch, least + max(variance, 0)) for patch, variance in zip(own, sign * blur)])
-            for own, sign in ((first, 1), (second, -1))
-        )
-        further, gain = _further_blur(*equalised)
-        blur = (blur + further).clip(*np.array([-1, 1]) * MOST_BLUR_MM2 / SAMPLE_STEP_MM**2)
-    return Optics(blur * SAMPLE_STEP_MM**2, np.exp(gain.clip(-1, 1)), np.log(skins[1] / skins[0]))
-
-
-class OpticsField:
-    """The optics around any site: the median over the nearest spots that both visits show, since most do not change."""
-
-    def __init__(self, first: Skin, second: Skin, spots: Warp) -> None:
-        steps = SAMPLE_STEP_MM * tangent_axes(spots.normals)
-        patches = [
-            first.patches(spots.points, steps, SAMPLE_PX),
-            second.patches(spots.reach, steps @ spots.maps, SAMPLE_PX),
-        ]
-        whole = np.minimum(*(own.max(3).min((1, 2), initial=255) for own in patches)) > UNTEXTURED
-        self._spots = spots[whole]
-        self._samples = _sampled_optics([own[whole] for own in patches]) if whole.sum() >= FEWEST_SAMPLES else None
-
-    def _near(self, spots: Sites, sites: Sites) -> Optics:
-        if self._samples is None:
-            return Optics(np.zeros(len(sites)), np.ones(len(sites)), np.zeros((len(sites), 3)))
-        near = self._samples[cKDTree(spots.keys).query(sites.keys, min(NEAR_SAMPLES, len(spots)))[1]]
-        return Optics(np.median(near.blur, 1), np.median(near.gain, 1), np.median(near.light, 1))
-
-    def forward(self, sites: Sites) -> Optics:
-        """At sites of the first visit."""
-        return self._near(self._spots, sites)
-
-    def backward(self, sites: Sites) -> Optics:
-        """At sites of the second."""
-        return self._near(self._spots.reversed(), sites).reversed()
+    def of(cls, patch: np.ndarray, not_skin: np.ndarray, window_px: float) -> "Unlit":
+        """The light is that of the skin within `window_px`, apart from what is known to be `not_skin`."""
+        skin = skin_under(patch, not_skin, window_px) + 1
+        return cls(1 - (patch + np.float32(1)) / skin, skin)

@@ -1,0 +1,117 @@
+"""Find the dark lines that lie on skin, which are hairs and ink, and paint the skin under them."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import cv2
+import numpy as np
+
+# Brightness is taken in logarithms, so that shade and skin tone do not matter. The offset quiets the noise of black.
+LEVELS_PER_NAT = 90
+LOG_LEVELS = np.rint(LEVELS_PER_NAT * np.log1p(np.arange(256) / 20)).astype(np.uint8)
+DIRECTIONS = 12
+COARSER_WEIGHT = 0.05  # in filling a gap, of skin that is twice as far away
+OVER_GRAIN = 2.0  # a line is this many times as deep as the image's usual furrow
+
+
+@dataclass(frozen=True)
+class Stroke:
+    """A kind of line.
+
+    Attributes:
+        width_mm: It is narrower than this.
+        run_mm: It is nearly straight over this distance, which no spot beside it is.
+        length_mm: Its ends are at least this far apart.
+        depth: It is this much darker than both its sides, in log brightness.
+    """
+
+    width_mm: float
+    run_mm: float
+    length_mm: float
+    depth: float
+
+
+HAIR = Stroke(width_mm=1.6, run_mm=2.5, length_mm=6.0, depth=0.06)  # a lens makes it ten times its true width
+INK = Stroke(width_mm=3.5, run_mm=5.0, length_mm=10.0, depth=0.15)
+
+
+def _odd(length_px: float, least: int) -> int:
+    return max(int(length_px) | 1, least)
+
+
+@cache
+def disc(diameter_px: int) -> np.ndarray:
+    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (diameter_px, diameter_px))
+
+
+@cache
+def _runs(length_px: int) -> list[np.ndarray]:
+    """A straight line in each direction."""
+    half = length_px // 2
+    ends = np.exp(1j * np.pi * np.arange(DIRECTIONS) / DIRECTIONS)[:, None] * np.linspace(-half, half, 2 * length_px)
+    runs = np.zeros((DIRECTIONS, length_px, length_px), np.uint8)
+    runs[
+        np.arange(DIRECTIONS)[:, None], half + np.rint(ends.imag).astype(int), half + np.rint(ends.real).astype(int)
+    ] = 1
+    return list(runs)
+
+
+def _long_pieces(mask: np.ndarray, length_px: float, beyond: np.ndarray | None) -> np.ndarray:
+    count, pieces, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
+    kept = np.hypot(stats[:, cv2.CC_STAT_WIDTH], stats[:, cv2.CC_STAT_HEIGHT]) > length_px
+    if beyond is not None:
+        kept &= np.bincount(pieces[beyond], minlength=count) > length_px / 2
+    kept[0] = False
+    return kept[pieces]
+
+
+def lines_in(image: np.ndarray, pixel_mm: float, stroke: Stroke, beyond: np.ndarray | None = None) -> np.ndarray:
+    """Where a uint8 RGB image has lines of that kind, with their blurred sides.
+
+    With `beyond`, a line must reach into that mask. So nothing that lies wholly on a lesion is taken for one.
+    """
+    brightness = cv2.LUT(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), LOG_LEVELS)
+    across = disc(_odd(stroke.width_mm / pixel_mm + 1, 3))
+    lightest = cv2.dilate(brightness, across)
+    ridges = cv2.erode(lightest, across) - brightness
+    ridges[ridges < (lightest - brightness) // 3] = 0  # the bend of a black spot's edge is dark on one side alone
+    least = max(stroke.depth * LEVELS_PER_NAT, OVER_GRAIN * float(np.median(ridges[::3, ::3])))
+    length_px = stroke.length_mm / pixel_mm
+    if not (lines := _long_pieces(ridges > least, length_px, beyond)).any():
+        return lines
+    straight = np.zeros_like(ridges)
+    for run in _runs(_odd(stroke.run_mm / pixel_mm, 7)):
+        cv2.max(straight, cv2.morphologyEx(ridges, cv2.MORPH_OPEN, run, borderType=cv2.BORDER_REFLECT), straight)
+    lines = _long_pieces(straight > least, length_px, beyond)
+    # Ends, bends and crossings are not straight, but are as deep. What is far less deep is a spot beside the line.
+    depths = straight * lines
+    depths *= depths > cv2.dilate(depths, disc(11)) // 2
+    depths = cv2.dilate(depths, disc(5))
+    lines = (depths > 0) & (ridges > depths // 2)
+    return cv2.dilate(lines.view(np.uint8), disc(3)).view(bool)
+
+
+def _spread(layers: np.ndarray) -> np.ndarray:
+    """Weighted colours and their weights, with a little of each coarser image added, so that none is left empty."""
+    if min(layers.shape[:2]) < 3:
+        return layers + layers.mean((0, 1)) * np.float32(1e-3)
+    coarser = cv2.pyrUp(_spread(cv2.pyrDown(layers)), dstsize=layers.shape[1::-1])
+    return cv2.scaleAdd(coarser, COARSER_WEIGHT, layers)
+
+
+def filled(image: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+    """A uint8 or float32 image of three channels, with its `gaps` painted from what lies nearest around them."""
+    if not gaps.any() or gaps.all():
+        return image
+    layers = cv2.cvtColor(image, cv2.COLOR_RGB2RGBA).astype("f4", copy=False)
+    layers[..., 3] = 1
+    layers[gaps] = 0
+    around = _spread(layers)[gaps]
+    painted = image.copy()
+    painted[gaps] = around[:, :3] / around[:, 3:] + 0.5 * (image.dtype == np.uint8)
+    return painted
+
+
+def shaven(image: np.ndarray, pixel_mm: float) -> np.ndarray:
+    """A uint8 RGB image without its dark hairs."""
+    return filled(image, lines_in(image, pixel_mm, HAIR))

@@ -1,0 +1,99 @@
+"""How much blurrier, fainter and lighter one visit shows the skin than another, from the spots that both have."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from skin3d_tf.skin.atlas import covered
+from skin3d_tf.skin.skins import Skin
+from skin3d_tf.tracking.appearance.shading import blurred
+from skin3d_tf.tracking.register.warp import Columns, Sites, Warp
+from tf_meshcnn.mesh.core import tangent_axes
+
+# the patches around spots, from which the optics are measured
+SAMPLE_PX = 25
+SAMPLE_STEP_MM = 0.5
+SAMPLE_BLUR_MM = 0.6
+FEWEST_SAMPLES = 5
+NEAR_SAMPLES = 15
+MOST_BLUR_MM2 = 4.0
+
+
+@dataclass(frozen=True, eq=False)
+class Optics(Columns):
+    """How another visit shows the skin at some sites, against this one.
+
+    Attributes:
+        blur: (k,), the variance of its further blur in square millimetres; negative if it is sharper.
+        gain: (k,), its factor on a spot's darkness.
+        light: (k, 3), the logarithm of its factor on the skin's colour.
+    """
+
+    blur: np.ndarray
+    gain: np.ndarray
+    light: np.ndarray
+
+    def reversed(self) -> "Optics":
+        return Optics(-self.blur, 1 / self.gain, -self.light)
+
+
+def _further_blur(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The variance in pixels and the log gain that turn each of some patches (k, side, side) into its twin.
+
+    A little blur adds half its variance times the Laplacian, so both come from one linear fit, beside a shift and a
+    slope of light.
+    """
+    mean = (first + second) / 2
+    middle = mean[:, 1:-1, 1:-1]
+    left, right, up, down = mean[:, 1:-1, :-2], mean[:, 1:-1, 2:], mean[:, :-2, 1:-1], mean[:, 2:, 1:-1]
+    rows, columns = np.indices(middle.shape, "f4")[1:]
+    terms = [(left + right + up + down - 4 * middle) / 2, middle, right - left, down - up, rows, columns, 1 + 0 * rows]
+    design = np.stack(terms, 1).reshape(len(mean), len(terms), -1).astype(float)
+    change = (second - first)[:, 1:-1, 1:-1].reshape(len(mean), -1, 1)
+    fit = np.linalg.solve(design @ design.transpose(0, 2, 1) + 1e-9 * np.eye(len(terms)), design @ change)
+    return fit[:, 0, 0], fit[:, 1, 0]
+
+
+def _sampled_optics(patches: list[np.ndarray]) -> Optics:
+    """From each visit's patches (k, side, side, 3) around the same spots."""
+    skins = [np.median(own.reshape(len(own), -1, 3)[:, ::3], 1) + 1 for own in patches]
+    first, second = (1 - (own / skin[:, None, None]).mean(3).astype("f4") for own, skin in zip(patches, skins))
+    least = (SAMPLE_BLUR_MM / SAMPLE_STEP_MM) ** 2
+    blur = np.zeros(len(first))
+    for _ in range(2):
+        equalised = (
+            np.array([blurred(patch, least + max(variance, 0)) for patch, variance in zip(own, sign * blur)])
+            for own, sign in ((first, 1), (second, -1))
+        )
+        further, gain = _further_blur(*equalised)
+        blur = (blur + further).clip(*np.array([-1, 1]) * MOST_BLUR_MM2 / SAMPLE_STEP_MM**2)
+    return Optics(blur * SAMPLE_STEP_MM**2, np.exp(gain.clip(-1, 1)), np.log(skins[1] / skins[0]))
+
+
+class OpticsField:
+    """The optics around any site: the median over the nearest spots that both visits show, since most do not change."""
+
+    def __init__(self, first: Skin, second: Skin, spots: Warp) -> None:
+        steps = SAMPLE_STEP_MM * tangent_axes(spots.normals)
+        patches = [
+            first.patches(spots.points, steps, SAMPLE_PX, hair=False),
+            second.patches(spots.reach, steps @ spots.maps, SAMPLE_PX, hair=False),
+        ]
+        whole = (covered(patches[0]) & covered(patches[1])).all((1, 2))
+        self._spots = spots[whole]
+        self._samples = _sampled_optics([own[whole] for own in patches]) if whole.sum() >= FEWEST_SAMPLES else None
+
+    def _near(self, spots: Sites, sites: Sites) -> Optics:
+        if self._samples is None:
+            return Optics(np.zeros(len(sites)), np.ones(len(sites)), np.zeros((len(sites), 3)))
+        near = self._samples[cKDTree(spots.keys).query(sites.keys, min(NEAR_SAMPLES, len(spots)))[1]]
+        return Optics(np.median(near.blur, 1), np.median(near.gain, 1), np.median(near.light, 1))
+
+    def forward(self, sites: Sites) -> Optics:
+        """At sites of the first visit."""
+        return self._near(self._spots, sites)
+
+    def backward(self, sites: Sites) -> Optics:
+        """At sites of the second."""
+        return self._near(self._spots.reversed(), sites).reversed()

@@ -1,0 +1,141 @@
+"""Say which differences are change. The other lesions of the same two visits, mostly unchanged, give the noise."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from skin3d_tf.tracking.appearance.change import Change, Region
+from skin3d_tf.tracking.appearance.difference import Difference
+from skin3d_tf.tracking.appearance.parts import LEAST_SCORE
+
+FEWEST_PEERS = 8
+SPREADS = 3.0  # a change lies this many of the peers' standard deviations out
+# What a change must exceed: with the quietest peers, without any, and with the noisiest. The last keeps many changed
+# lesions from hiding each other. All were set on generated pairs and on two real photographs of one back.
+GROWTH_LIMITS = (0.065, 0.1, 0.11)  # of the log diameter
+TONE_LIMITS = (0.25, 0.35, 0.45)  # of the log density
+PART_LIMITS = (LEAST_SCORE, 4.0, 5.0)  # of a part's score
+OVER_USUAL_ROUGHNESS = 2.2
+MOST_SHARED_TONE = 0.25  # a change of tone that all lesions share is the light's, up to this
+# To those add, in the root sum of squares: the stretch of skin that no spots show, between these spreads of a place,
+STRETCH_UNSEEN = 0.16
+STRETCH_SPREADS_MM = (0.5, 3.5)
+NOISE_FACTOR = 2.1  # and the lesion's own noise times this, which is three standard deviations of its growth
+RECEDING = 1.5  # shrinking and paling must go this many times as far: they matter less, and glare or blur feigns them
+FAINT_DENSITY = 0.1  # is added to densities before their logarithm, since a channel may have none
+BLINDEST_GROWTH = 0.33  # where even this growth would pass as noise, nothing has been compared
+BLACK = 2 / 3  # of `Difference.blackness`
+CLEAREST_SHARE = 0.5  # a part is named if it has this share of the clearest one's score
+# a kind of change, and those that it accounts for
+TAKES_IN = {
+    "blackened": {"dark-part", "dark-dot", "shrank"},
+    "darkened": {"dark-part", "shrank"},
+    "paled": {"pale-patch"},
+    "dark-part": {"shrank"},
+    "dark-dot": {"shrank"},
+    "pale-patch": {"shrank"},
+    "red-halo": {"grew", "colour"},
+}
+ADVANCING = {"grew", "blackened", "darkened", "dark-part", "dark-dot", "lobe", "red-halo"}
+
+TOO_FAINT = "it is too faint against the noise of the pictures"
+
+
+@dataclass(frozen=True, eq=False)
+class _Limits:
+    """Within these, a difference is noise. `shared_tone` (3,) is what the light has done to all lesions."""
+
+    growth: float
+    tone: float
+    part: float
+    shared_tone: np.ndarray
+
+
+def _tone(difference: Difference) -> np.ndarray:
+    """(3,): the logarithm of each channel's later density over its earlier."""
+    before, after = np.array(difference.densities)
+    floor = FAINT_DENSITY + np.abs([before, after]).mean(1).min() / 2
+    return np.arcsinh(after / floor) - np.arcsinh(before / floor)
+
+
+def _least_growth(difference: Difference, limits: _Limits) -> float:
+    stretch = np.interp(difference.spread_mm, STRETCH_SPREADS_MM, (0, STRETCH_UNSEEN))
+    least = np.linalg.norm([limits.growth, stretch, NOISE_FACTOR * difference.noise])
+    return float(least * (1 + difference.hidden_share))
+
+
+def _size_kind(difference: Difference, limits: _Limits) -> str:
+    """How the lesion's size has changed; empty if it has not."""
+    least = _least_growth(difference, limits)
+    return "grew" if difference.growth > least else "shrank" if difference.growth < -RECEDING * least else ""
+
+
+def _tone_kind(difference: Difference, limits: _Limits) -> str:
+    """How its usual colour has changed; empty if it has not."""
+    tone = _tone(difference) - limits.shared_tone
+    before, after = np.array(difference.densities)
+    noise = SPREADS * difference.density_noise / (FAINT_DENSITY + min(np.abs(before).mean(), np.abs(after).mean()))
+    least = np.hypot(limits.tone, noise) * (1 + 2 * difference.hidden_share)
+    if tone.max() < least and tone.min() > -RECEDING * least:
+        return ""
+    if tone[0] > 0 and difference.darker_all_over:
+        return "blackened" if difference.blackness > BLACK else "darkened"
+    return "dark-part" if (tone > 0).all() else "paled" if (tone < 0).all() else "colour"
+
+
+def _regions(difference: Difference, limits: _Limits) -> list[Region]:
+    """The changes of the whole, and then those of its parts."""
+    least_score = limits.part * (1 + 2 * difference.hidden_share)
+    least_score = max([least_score, *(CLEAREST_SHARE * score for _, score, _ in difference.parts)])
+    parts = [Region(kind, outline) for kind, score, outline in difference.parts if score > least_score]
+    size, tone = _size_kind(difference, limits), _tone_kind(difference, limits)
+    if tone in ("dark-part", "colour") and parts:  # those say better where it is
+        tone = ""
+    regions = [Region(kind, difference.outline) for kind in (size, tone) if kind] + parts
+    accounted_for = {kind for region in regions for kind in TAKES_IN.get(region.kind, ())}
+    return [region for region in regions if region.kind not in accounted_for]
+
+
+def _change(difference: Difference, limits: _Limits) -> Change:
+    """What shows of a half-hidden or faint lesion can prove that it has advanced, but never that it is the same."""
+    regions = _regions(difference, limits)
+    if difference.obstacle:
+        regions = [region for region in regions if region.kind in ADVANCING]
+    reason = difference.obstacle or (TOO_FAINT if _least_growth(difference, limits) > BLINDEST_GROWTH else "")
+    if reason and not regions:
+        return Change(reason=reason)
+    kinds = tuple(dict.fromkeys(region.kind for region in regions))
+    ratio = round(float(np.exp(difference.growth)), 3)
+    return Change(None, round(difference.colour, 2), kinds, ratio, regions=tuple(regions))
+
+
+def _spread(values: np.ndarray) -> np.ndarray:
+    """A standard deviation along the first axis, which outliers do not move."""
+    return np.median(np.abs(values - np.median(values, 0)), 0) / ndtri(0.75)
+
+
+def _limits(differences: Sequence[Difference]) -> _Limits:
+    """From the lesions that are compared, and have not changed beyond all doubt."""
+    widest = _Limits(GROWTH_LIMITS[2], TONE_LIMITS[2], PART_LIMITS[2], np.zeros(3))
+    peers = [own for own in differences if (change := _change(own, widest)).compared and not change.kinds]
+    if len(peers) < FEWEST_PEERS:
+        return _Limits(GROWTH_LIMITS[1], TONE_LIMITS[1], PART_LIMITS[1], np.zeros(3))
+    tones = np.array([_tone(own) for own in peers])
+    spread = SPREADS * _spread(np.array([own.growth for own in peers]))
+    growth = np.sqrt(max(spread**2 - (NOISE_FACTOR * np.median([own.noise for own in peers])) ** 2, 0))
+    tone = SPREADS * _spread(tones).max()
+    part = OVER_USUAL_ROUGHNESS * np.median([own.roughness for own in peers])
+    return _Limits(
+        float(np.clip(growth, *GROWTH_LIMITS[::2])),
+        float(np.clip(tone, *TONE_LIMITS[::2])),
+        float(np.clip(part, *PART_LIMITS[::2])),
+        np.median(tones, 0).clip(-MOST_SHARED_TONE, MOST_SHARED_TONE),
+    )
+
+
+def judge(differences: Sequence[Difference]) -> list[Change]:
+    """The change of each lesion of one pair of visits. None has a `diameter_mm`."""
+    limits = _limits(differences)
+    return [_change(own, limits) for own in differences]
