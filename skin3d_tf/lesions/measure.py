@@ -96,7 +96,7 @@ def measure_all_on_scan(
     middles = {}
     with _OUTLINING:
         outlines = [
-            find_outline(patches[k], rough_mm[k] / 2 / steps_mm[k], min(texels_mm[k], 2) / steps_mm[k])
+            find_outline(patches[k], rough_mm[k] / 2 / steps_mm[k], min(texels_mm[k], 2) / steps_mm[k], steps_mm[k])
             for k in progress(textured, "measuring")
         ]
         taken = list(map(_measures, outlines, steps_mm[textured]))
@@ -142,6 +142,7 @@ def measure_in_photograph(lesion: Lesion, image: np.ndarray, mm_per_pixel: float
     interpolation = cv2.INTER_AREA if side > PATCH_PX else cv2.INTER_LINEAR
     patch = cv2.resize(square, (PATCH_PX, PATCH_PX), interpolation=interpolation)
     step_px = side / PATCH_PX
-    outline = find_outline(patch, diameter_px / 2 / step_px, max(1 / step_px, 1))
-    measures = _measures(outline, mm_per_pixel and mm_per_pixel * step_px)
+    step_mm = mm_per_pixel and mm_per_pixel * step_px
+    outline = find_outline(patch.clip(1), diameter_px / 2 / step_px, max(1 / step_px, 1), step_mm)
+    measures = _measures(outline, step_mm)
     return replace(lesion, measures=measures, crop=make_crop(patch, mm_per_pixel and mm_per_pixel * side))

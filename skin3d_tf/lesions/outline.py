@@ -1,18 +1,28 @@
 """Outline a lesion in a square patch, and measure it. Lengths here are in the patch's pixels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import cv2
 import numpy as np
+from scipy.special import ndtri
 
-BLACK = 8  # below this on every channel, a pixel has no texture
+from skin3d_tf.skin.atlas import covered
+from skin3d_tf.skin.lines import HAIR, INK, disc, filled, lines_in
+
 EDGE_LEVEL = 0.5  # of the lesion's depth, which puts the edge in the same place however blurred it is
 FAINTEST = 0.02  # the least depth that can be outlined, as a share of the skin's colour
 # Light changes brightness alone, so a difference of hue counts this many times as much as one of brightness.
 HUE_WEIGHT = 3.0
 PALEST_TONE = 0.06  # the least depth of a two-tone lesion's paler part
 RING_SAMPLES = 300
+# Towards a lesion's outskirts, in radii, its edge must lie deeper: by so many of the skin's own standard deviations, up
+# to the lesion's full depth. These were set on close-ups with masks, and on crops that a scanner had measured.
+OUTSKIRTS = (0.7, 1.25)
+OVER_MOTTLE = 5.0
+NARROWEST_ARM = 0.5  # of the radius: a thinner strand is the skin's
+WIDEST_LINE = 0.8  # of the radius: what is wider may be a part of the lesion
+USUAL_RADIUS_MM = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,8 +128,19 @@ def _middle_pieces(above: np.ndarray, inside: np.ndarray) -> np.ndarray:
     return cv2.drawContours(chosen, contours, -1, 1, cv2.FILLED).view(bool)
 
 
+def _mottle(depth: np.ndarray, ring: np.ndarray) -> float:
+    """The standard deviation of the skin's own depth, over the pixels that `ring` numbers."""
+    return float(_quantile(np.abs(depth.ravel()[ring]), 0.5) / ndtri(0.75))
+
+
+def _without_strands(mask: np.ndarray, radius: float) -> np.ndarray:
+    """Unless nothing else would be left."""
+    opened = cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_OPEN, disc(int(NARROWEST_ARM * radius) | 1)).view(bool)
+    return opened if 2 * np.count_nonzero(opened) > np.count_nonzero(mask) else mask
+
+
 def _with_paler_part(
-    mask: np.ndarray, gain: np.ndarray, inside: np.ndarray, reach: np.ndarray, blur: float
+    mask: np.ndarray, gain: np.ndarray, inside: np.ndarray, reach: np.ndarray, ring: np.ndarray, blur: float
 ) -> np.ndarray:
     """A dark core's outline, widened to a paler part that fills the rest of `inside` and has an edge of its own.
 
@@ -133,7 +154,7 @@ def _with_paler_part(
         return mask
     depth = cv2.GaussianBlur(_depth(gain, rest), (0, 0), 0.6 * blur)
     pale = _quantile(depth[rest], 0.7)
-    if pale < PALEST_TONE:
+    if pale < max(PALEST_TONE, OVER_MOTTLE * _mottle(depth, ring)):
         return mask
     whole = _middle_pieces(((depth > EDGE_LEVEL * pale) & reach) | mask, inside)
     added = depth[whole & beyond_blur]
@@ -151,7 +172,7 @@ def _outline_near(
         return None
     inside = distance <= max(radius, 1)
     skin = _skin_around(image, ring)
-    blur = max(0.5 * texel, 0.07 * radius)
+    blur = max(0.5 * texel, 0.09 * radius)
     gain = cv2.divide(image, skin)
     gain[~(valid | inside)] = 1
     depth = cv2.GaussianBlur(_depth(gain, inside), (0, 0), blur)
@@ -159,27 +180,42 @@ def _outline_near(
     if full_depth < FAINTEST:
         return None
     reach = distance < inner + 0.2 * radius
-    mask = _middle_pieces((depth > EDGE_LEVEL * full_depth) & reach, inside)
-    mask = _with_paler_part(mask, gain, distance <= 1.15 * radius, reach, blur)
+    outwards = ((distance / radius - OUTSKIRTS[0]) / (OUTSKIRTS[1] - OUTSKIRTS[0])).clip(0, 1)
+    over_mottle = np.clip(OVER_MOTTLE * _mottle(depth, ring) / full_depth, EDGE_LEVEL, 1)
+    level = full_depth * (EDGE_LEVEL + outwards * (over_mottle - EDGE_LEVEL))
+    mask = _middle_pieces(_without_strands((depth > level) & reach, radius), inside)
+    if not mask.any():
+        return None
+    mask = _with_paler_part(mask, gain, distance <= 1.15 * radius, reach, ring, blur)
     core = (mask & (depth >= _quantile(depth[mask], 0.5))).view(np.uint8)
     return Outline(
         mask, float(np.count_nonzero(mask)), np.array(cv2.mean(image, core)[:3]), np.array(cv2.mean(skin, core)[:3])
     )
 
 
-def find_outline(patch: np.ndarray, radius: float, texel: float) -> Outline | None:
+def _without_lines(patch: np.ndarray, radius: float, step_mm: float) -> np.ndarray:
+    """With hair and ink painted over. They must come from beyond the lesion."""
+    beyond = _distances(len(patch), np.zeros(2)) > min(1.5 * radius, 0.4 * len(patch))
+    for stroke in (HAIR, INK):
+        stroke = replace(stroke, width_mm=min(stroke.width_mm, WIDEST_LINE * radius * step_mm))
+        patch = filled(patch, lines_in(patch, step_mm, stroke, beyond))
+    return patch
+
+
+def find_outline(patch: np.ndarray, radius: float, texel: float, step_mm: float | None = None) -> Outline | None:
     """The spot at the middle of a patch, which may be darker, redder or paler than its skin.
 
     Args:
-        patch: (side, side, 3) uint8, black where there is no texture.
+        patch: (side, side, 3) uint8, 0 where there is no texture.
         radius: a guess at the spot's.
         texel: the size of the texture's own pixels.
+        step_mm: the size of the patch's. Without it, the spot is taken to be of the usual size.
 
     Returns:
         None if the spot is too faint, or has too little skin around it.
     """
-    image = patch * np.float32(1 / 255)
-    valid = cv2.inRange(patch, (0, 0, 0), (BLACK - 1,) * 3) == 0
+    valid = covered(patch)
+    image = _without_lines(patch, radius, step_mm or USUAL_RADIUS_MM / radius) * np.float32(1 / 255)
     first = _outline_near(image, valid, np.zeros(2), radius, texel)
     if first is None:
         return None

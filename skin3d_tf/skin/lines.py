@@ -10,6 +10,7 @@ import numpy as np
 LEVELS_PER_NAT = 90
 LOG_LEVELS = np.rint(LEVELS_PER_NAT * np.log1p(np.arange(256) / 20)).astype(np.uint8)
 DIRECTIONS = 12
+BOLD = 0.7  # the depth of a line whose blur reaches a pixel further
 COARSER_WEIGHT = 0.05  # in filling a gap, of skin that is twice as far away
 OVER_GRAIN = 2.0  # a line is this many times as deep as the image's usual furrow
 
@@ -42,6 +43,11 @@ def _odd(length_px: float, least: int) -> int:
 @cache
 def disc(diameter_px: int) -> np.ndarray:
     return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (diameter_px, diameter_px))
+
+
+def widened(mask: np.ndarray, radius_px: float) -> np.ndarray:
+    """By at least a pixel."""
+    return cv2.dilate(mask.view(np.uint8), disc(2 * max(round(radius_px), 1) + 1)).view(bool)
 
 
 @cache
@@ -88,7 +94,7 @@ def lines_in(image: np.ndarray, pixel_mm: float, stroke: Stroke, beyond: np.ndar
     depths *= depths > cv2.dilate(depths, disc(11)) // 2
     depths = cv2.dilate(depths, disc(5))
     lines = (depths > 0) & (ridges > depths // 2)
-    return cv2.dilate(lines.view(np.uint8), disc(3)).view(bool)
+    return widened(lines, 1) | (widened(lines, 2) & (ridges > least) & (depths > BOLD * LEVELS_PER_NAT))
 
 
 def _spread(layers: np.ndarray) -> np.ndarray:

@@ -2,22 +2,25 @@
 
 from dataclasses import dataclass, field
 
-import cv2
 import numpy as np
 
 from skin3d_tf.lesions.outline import to_lab
-from skin3d_tf.skin.lines import disc, filled
-from skin3d_tf.tracking.appearance.obstacles import RIM_MM, Portrait
+from skin3d_tf.skin.lines import filled, widened
+from skin3d_tf.tracking.appearance.obstacles import RIM_MM, UNDER_HAIR, Portrait
 from skin3d_tf.tracking.appearance.overlay import overlaid, shifted_onto, warped
-from skin3d_tf.tracking.appearance.parts import Part, density_of, parts_between
+from skin3d_tf.tracking.appearance.parts import STRAND, Part, density_of, is_slender, parts_between
 from skin3d_tf.tracking.appearance.shading import along, blurred, hue_of, radii, robust_spread
 from skin3d_tf.tracking.appearance.shapes import body_of, depth_of, polygon_of, smoothing_px2
 
 EDGE = (0.25, 0.75)  # of the lesion's depth: a pixel counts towards its area in proportion, between these
+# Noise is alike over this many pixels, and this share of its variance over the whole edge. Both fit unchanged lesions.
+ALIKE_PX = 40
+SHARED_NOISE = 0.1
 SEARCHED_RADII = 1.7  # a lobe or a halo is sought this far from the middle, and a rim further
 # a lesion is darker all over if this share of its pixels are this many times as dense as they were
 MOST_OF_IT = 0.75
 ALL_OVER = 1.25
+SAME_HUE = 0.8  # the cosine between two sightings' colours against their skin
 DEPTH_NOISE = 1.2  # two depths within this factor may be one that was measured twice, and go halfway to meet
 WORTH_A_ZOOM = 0.07  # in logarithms: a lesser growth leaves no trace at the edge
 
@@ -42,7 +45,7 @@ class Difference:
         hidden_share: Of the lesion and its rim, at either visit.
         darker_all_over: Whether most of its pixels are darker.
         growth: The logarithm of the later diameter over the earlier.
-        noise: The standard deviation of the difference on the skin around, over the lesion's lesser depth.
+        growth_noise: Its standard deviation, from the noise of the skin around.
         spread_mm: Of the lesion's place. The less sure that is, the less is known of how the skin is stretched.
         densities: Its usual optical density against its skin, in red, green and blue; before and after.
         density_noise: Of those.
@@ -57,7 +60,7 @@ class Difference:
     hidden_share: float = 0.0
     darker_all_over: bool = False
     growth: float = 0.0
-    noise: float = np.inf
+    growth_noise: float = np.inf
     spread_mm: float = 0.0
     densities: list[list[float]] = field(default_factory=lambda: [[0.0] * 3] * 2)
     density_noise: float = np.inf
@@ -75,6 +78,7 @@ class _Aligned:
     old: np.ndarray
     new: np.ndarray
     hidden: np.ndarray
+    unknown: np.ndarray  # hidden by something too broad to paint over rightly
     shift: np.ndarray
 
 
@@ -85,8 +89,9 @@ def _aligned(first: Portrait, second: Portrait, viewing: Viewing) -> _Aligned:
     shift = shifted_onto(darkness[0], darkness[1], viewing.diameter_mm / 2 / viewing.step_mm, viewing.step_mm)
     old = warped(old, np.eye(2), shift)
     hidden = second.hidden | np.roll(first.hidden, -shift[::-1], (0, 1))
+    unknown = second.under_broad | np.roll(first.under_broad, -shift[::-1], (0, 1))
     old, new = (blurred(filled(own, hidden), blur) for own, blur in zip((old, new), blurs_px2))
-    return _Aligned(old, new, hidden, shift)
+    return _Aligned(old, new, hidden, unknown, shift)
 
 
 def _cover(darkness: np.ndarray, depth: float, region: np.ndarray) -> np.ndarray:
@@ -98,13 +103,16 @@ def _growth(covers: list[np.ndarray]) -> float:
     return float(np.log((covers[1].sum() + 1) / (covers[0].sum() + 1)) / 2)
 
 
+def _growth_noise(covers: list[np.ndarray], noise: float) -> float:
+    """`noise` is a pixel's, over the lesion's depth. It moves only the edge, along which much of it cancels."""
+    area = np.mean([cover.sum() for cover in covers]) + 1
+    edge = np.mean([np.count_nonzero((cover > 0) & (cover < 1)) for cover in covers]) + 1
+    return float(noise * edge / area * np.sqrt(ALIKE_PX / edge + SHARED_NOISE))
+
+
 def _usual(darkening: np.ndarray, cover: np.ndarray) -> np.ndarray:
     """(3,): the median over the lesion without its edge, which a change in one part does not move."""
     return np.median(darkening[cover >= 0.9 * cover.max()], 0)
-
-
-def _widened(mask: np.ndarray, radius_px: float) -> np.ndarray:
-    return cv2.dilate(mask.view(np.uint8), disc(2 * max(round(radius_px), 1) + 1)).view(bool)
 
 
 def _expected(pair: _Aligned, region: np.ndarray, growth: float, step_mm: float) -> np.ndarray:
@@ -126,25 +134,32 @@ def difference_of(before: np.ndarray, after: np.ndarray, viewing: Viewing) -> Di
     rim_px = RIM_MM / viewing.step_mm
     near = radii(len(core)) < SEARCHED_RADII * viewing.diameter_mm / 2 / viewing.step_mm + rim_px
 
-    # One hue and one region for both, so that a lobe cannot count in one alone.
-    darkness = [along(own, hue_of(pair.old + pair.new, core)) for own in (pair.old, pair.new)]
+    # One hue for both, unless the colour has changed; and one region, so that a lobe cannot count in one alone.
+    hues = [hue_of(own, core) for own in (pair.old, pair.new)]
+    if 3 * hues[0] @ hues[1] > SAME_HUE:
+        hues = [hue_of(pair.old + pair.new, core)] * 2
+    darkness = [along(own, hue) for own, hue in zip((pair.old, pair.new), hues)]
     bodies = [body_of(own, core) & near for own in darkness]
-    region = _widened(bodies[0] | bodies[1], rim_px)
+    region = widened(bodies[0] | bodies[1], rim_px)
     judged = region if region.any() else core
     obstacle = second.obstacle_on(judged) or first.obstacle_on(np.roll(judged, pair.shift[::-1], (0, 1)))
-    bare = _widened(near, 4 * rim_px) & ~region & ~pair.hidden
+    bare = widened(near, 4 * rim_px) & ~region & ~widened(pair.hidden, 1)
     if not (bodies[0] & ~pair.hidden).any() or not bare.any():
         return Difference(obstacle)
 
+    hidden_share = float(pair.hidden[region].mean())
+    region &= ~pair.unknown
     depths = [depth_of(own, core) for own in darkness]
     apart = np.clip(depths[1] / max(depths[0], 1e-3), 1 / DEPTH_NOISE, DEPTH_NOISE) ** 0.25
     covers = [_cover(darkness[0], depths[0] * apart, region), _cover(darkness[1], depths[1] / apart, region)]
     noises = np.array([robust_spread(channel) for channel in (pair.new - pair.old)[bare].T])
     expected = _expected(pair, region, _growth(covers), viewing.step_mm)
-    searched = (region | near) & ~_widened(pair.hidden, 1)
+    searched = (region | near) & ~widened(pair.hidden, 1)
     parts, roughness = parts_between(expected, pair.new, noises, bodies[0], searched, viewing.step_mm)
-    densities = [density_of(own[bodies[0]]) for own in darkness]
-    all_over = bool(np.mean(densities[1] > ALL_OVER * densities[0]) > MOST_OF_IT)
+    if (first.obstacles[UNDER_HAIR] | second.obstacles[UNDER_HAIR]).any():
+        parts = [(STRAND if is_slender(outline) else kind, score, outline) for kind, score, outline in parts]
+    densities = [density_of(own[bodies[0]]).mean(1) for own in (pair.old, pair.new)]
+    all_over = bool(np.mean(densities[1] > ALL_OVER * np.abs(densities[0])) > MOST_OF_IT)
     partly_darker = not all_over and any(kind.startswith("dark") for kind, *_ in parts)
     if partly_darker:  # half of the dark part's depth is no edge of the lesion
         covers[1] = _cover(darkness[1], depths[0], region)
@@ -153,10 +168,10 @@ def difference_of(before: np.ndarray, after: np.ndarray, viewing: Viewing) -> Di
     skin = second.unlit.skin[core].mean(0) / 255
     return Difference(
         obstacle,
-        hidden_share=float(pair.hidden[region].mean()),
+        hidden_share=hidden_share,
         darker_all_over=all_over,
         growth=_growth(covers),
-        noise=robust_spread((darkness[1] - darkness[0])[bare]) / max(min(depths), 1e-3),
+        growth_noise=_growth_noise(covers, robust_spread((darkness[1] - darkness[0])[bare]) / max(min(depths), 1e-3)),
         spread_mm=viewing.spread_mm,
         densities=density_of(means).tolist(),
         blackness=float(np.quantile(second.unlit.darkening[core, 0], 0.9)),

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from skin3d_tf.skin.atlas import covered
-from skin3d_tf.skin.lines import HAIR, INK, disc, filled, lines_in
+from skin3d_tf.skin.lines import HAIR, INK, disc, filled, lines_in, widened
 from skin3d_tf.tracking.appearance.shading import GREY, Unlit, radii
 from tf_meshcnn.mesh.core import lengths
 
@@ -15,6 +15,7 @@ OTHER_HUE = 0.17
 HUE_IN_SHADE = 0.2  # more, for each unit of shade: what light is left has come through skin, and is redder
 BRIGHTNESS = (-1.3, 0.9)
 NARROWEST_CLOTH = 1 / 6  # of a patch: a strap is wider than that, and a pen's line is not
+EDGE_PX = 2  # over which a lens and a JPEG spread an edge
 CLIPPED = 248  # of 255, on every channel
 WINDOW_SHARE = 0.6  # of a patch, over which the skin's colour is taken
 # a lesion stays within this many of its rough radii, and its edge fades over this rim
@@ -42,11 +43,6 @@ def _rim(image: np.ndarray) -> np.ndarray:
     return np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
 
 
-def _widened(mask: np.ndarray) -> np.ndarray:
-    """By the two pixels over which a lens and a JPEG spread an edge."""
-    return cv2.dilate(mask.view(np.uint8), disc(5)).view(bool)
-
-
 def _cloth_in(patch: np.ndarray, beside: np.ndarray) -> np.ndarray:
     """Where something broad reaches in from the edge, that is not like the skin `beside` the lesion."""
     side = len(patch)
@@ -59,7 +55,7 @@ def _cloth_in(patch: np.ndarray, beside: np.ndarray) -> np.ndarray:
     narrowest = disc(round(NARROWEST_CLOTH * side) | 1)
     broad = cv2.morphologyEx(other.view(np.uint8), cv2.MORPH_OPEN, narrowest, borderValue=0)
     pieces = cv2.connectedComponents(broad)[1]
-    return _widened((pieces > 0) & np.isin(pieces, _rim(pieces)))
+    return widened((pieces > 0) & np.isin(pieces, _rim(pieces)), EDGE_PX)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,21 +80,26 @@ class Portrait:
         distances = radii(len(patch))
         reach_px = min((WIDEST * diameter_mm / 2 + RIM_MM) / step_mm, 0.35 * len(patch))
         beyond = distances > reach_px
-        blank = _widened(~covered(patch))
+        blank = widened(~covered(patch), EDGE_PX)
         patch = filled(patch, blank)
-        hair = lines_in(patch, step_mm, HAIR, distances > (diameter_mm / 2 + RIM_MM) / step_mm)
+        hair = lines_in(patch, step_mm, HAIR, beyond)
         patch = filled(patch, hair)
         ink = lines_in(patch, step_mm, INK, distances > reach_px + INK.width_mm / 2 / step_mm)
         patch = filled(patch, ink)
         cloth = _cloth_in(patch, beyond & (distances < 0.45 * len(patch)))
-        glare = _widened(cv2.inRange(patch, (CLIPPED,) * 3, (255,) * 3) > 0) & ~cloth
+        glare = widened(cv2.inRange(patch, (CLIPPED,) * 3, (255,) * 3) > 0, EDGE_PX) & ~cloth
         obstacles = {OUT_OF_VIEW: blank, UNDER_CLOTH: cloth, IN_GLARE: glare, UNDER_INK: ink, UNDER_HAIR: hair}
-        unlit = Unlit.of(filled(patch, cloth | glare), ~beyond, WINDOW_SHARE * len(patch))
+        not_skin = ~beyond | widened(hair | ink, 1)
+        unlit = Unlit.of(filled(patch, cloth | glare), not_skin, WINDOW_SHARE * len(patch))
         return cls(unlit, obstacles, step_mm, diameter_mm)
 
     @property
     def hidden(self) -> np.ndarray:
         return np.logical_or.reduce(list(self.obstacles.values()))
+
+    @property
+    def under_broad(self) -> np.ndarray:
+        return self.obstacles[OUT_OF_VIEW] | self.obstacles[UNDER_CLOTH]
 
     @property
     def core(self) -> np.ndarray:

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from skin3d_tf.skin.lines import disc
+from skin3d_tf.skin.lines import widened
 from skin3d_tf.tracking.appearance.overlay import slopes_of
 from skin3d_tf.tracking.appearance.shapes import polygon_of
 
@@ -13,10 +13,13 @@ VEIL = 0.1  # of the skin's brightness: the stray light that even black has, and
 LEAST_NOISE = 0.012
 DENSITY_NOISE = 0.06
 SLIP_MM = 0.12
-LEAST_SCORE = 3.0  # in standard deviations of all that
+LEAST_SCORE = 2.3  # in standard deviations of all that
+BESIDE_MM = 1.0  # a difference that is strongest further from the lesion is the skin's
 MOST_PARTS = 4
 DOT_MM = 1.8  # the largest diameter of a dot, blur included
 HALO_SIDES = 5  # of eight, on which a halo is seen
+SLENDER = 2.5  # times as long as wide
+STRAND = "strand"  # the kind of a slender part among hairs, which may be one that was not seen to be
 
 Part = tuple[str, float, list[list[float]]]  # its kind, its score and its outline
 
@@ -40,6 +43,11 @@ def _sides(piece: np.ndarray, body: np.ndarray) -> int:
     """On how many of a lesion's eight sides a piece lies."""
     offsets = np.argwhere(piece) - np.argwhere(body if body.any() else piece).mean(0)
     return len(np.unique(np.floor(np.arctan2(*offsets.T) / (np.pi / 4)) % 8))
+
+
+def is_slender(outline: list[list[float]]) -> bool:
+    sides = cv2.minAreaRect(np.array(outline, "f4"))[1]
+    return max(sides) > SLENDER * min(sides)
 
 
 def _kind(piece: np.ndarray, added: np.ndarray, body: np.ndarray, step_mm: float) -> str:
@@ -72,7 +80,8 @@ def parts_between(
     scores = np.sqrt(cv2.transform(channels**2, np.full((1, 3), 1 / 3))) * searched
     added = density_of(new) - density_of(expected)
     darker = added.sum(2) > 0
-    touching = cv2.dilate(body.view(np.uint8), disc(5)).view(bool)
+    touching = widened(body, 2)
+    beside = widened(body, BESIDE_MM / step_mm)
     parts = []
     for side in (darker, ~darker) if scores.max() > LEAST_SCORE else ():
         pieces = cv2.connectedComponents((side & (scores > LEAST_SCORE / 2)).view(np.uint8))[1]
@@ -81,6 +90,6 @@ def parts_between(
             score = float(scores[piece].max())
             amounts = np.linalg.norm(added, axis=2) * piece
             piece = amounts > amounts.max() / 2
-            if kind := _kind(piece, added[piece].mean(0), body, step_mm):
+            if (piece & beside).any() and (kind := _kind(piece, added[piece].mean(0), body, step_mm)):
                 parts.append((kind, round(score, 2), polygon_of(piece)))
     return sorted(parts, key=lambda part: -part[1])[:MOST_PARTS], float(scores[touching].max(initial=0))

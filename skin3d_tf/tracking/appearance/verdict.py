@@ -8,7 +8,7 @@ from scipy.special import ndtri
 
 from skin3d_tf.tracking.appearance.change import Change, Region
 from skin3d_tf.tracking.appearance.difference import Difference
-from skin3d_tf.tracking.appearance.parts import LEAST_SCORE
+from skin3d_tf.tracking.appearance.parts import LEAST_SCORE, STRAND
 
 FEWEST_PEERS = 8
 SPREADS = 3.0  # a change lies this many of the peers' standard deviations out
@@ -17,15 +17,16 @@ SPREADS = 3.0  # a change lies this many of the peers' standard deviations out
 GROWTH_LIMITS = (0.065, 0.1, 0.11)  # of the log diameter
 TONE_LIMITS = (0.25, 0.35, 0.45)  # of the log density
 PART_LIMITS = (LEAST_SCORE, 4.0, 5.0)  # of a part's score
-OVER_USUAL_ROUGHNESS = 2.2
+OVER_USUAL_ROUGHNESS = 1.5
 MOST_SHARED_TONE = 0.25  # a change of tone that all lesions share is the light's, up to this
 # To those add, in the root sum of squares: the stretch of skin that no spots show, between these spreads of a place,
 STRETCH_UNSEEN = 0.16
 STRETCH_SPREADS_MM = (0.5, 3.5)
-NOISE_FACTOR = 2.1  # and the lesion's own noise times this, which is three standard deviations of its growth
+NOISE_FACTOR = 2.7  # and the lesion's own noise times this
 RECEDING = 1.5  # shrinking and paling must go this many times as far: they matter less, and glare or blur feigns them
 FAINT_DENSITY = 0.1  # is added to densities before their logarithm, since a channel may have none
 BLINDEST_GROWTH = 0.33  # where even this growth would pass as noise, nothing has been compared
+SUSPECT = 2 / 3  # of the least growth that counts: two standard deviations
 BLACK = 2 / 3  # of `Difference.blackness`
 CLEAREST_SHARE = 0.5  # a part is named if it has this share of the clearest one's score
 # a kind of change, and those that it accounts for
@@ -41,6 +42,8 @@ TAKES_IN = {
 ADVANCING = {"grew", "blackened", "darkened", "dark-part", "dark-dot", "lobe", "red-halo"}
 
 TOO_FAINT = "it is too faint against the noise of the pictures"
+MAY_HAVE_GROWN = "it may have grown, but the pictures are too noisy to tell"
+HALF_HIDDEN = "it differs beside a hair or an edge, which may be all that differs"
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +65,8 @@ def _tone(difference: Difference) -> np.ndarray:
 
 def _least_growth(difference: Difference, limits: _Limits) -> float:
     stretch = np.interp(difference.spread_mm, STRETCH_SPREADS_MM, (0, STRETCH_UNSEEN))
-    least = np.linalg.norm([limits.growth, stretch, NOISE_FACTOR * difference.noise])
+    noise = NOISE_FACTOR * difference.growth_noise * (2 if difference.obstacle else 1)  # less skin tells the light
+    least = np.linalg.norm([limits.growth, stretch, noise])
     return float(least * (1 + difference.hidden_share))
 
 
@@ -89,7 +93,11 @@ def _regions(difference: Difference, limits: _Limits) -> list[Region]:
     """The changes of the whole, and then those of its parts."""
     least_score = limits.part * (1 + 2 * difference.hidden_share)
     least_score = max([least_score, *(CLEAREST_SHARE * score for _, score, _ in difference.parts)])
-    parts = [Region(kind, outline) for kind, score, outline in difference.parts if score > least_score]
+    parts = [
+        Region(kind, outline)
+        for kind, score, outline in difference.parts
+        if score > least_score * (1 if kind in ADVANCING else RECEDING) and kind != STRAND
+    ]
     size, tone = _size_kind(difference, limits), _tone_kind(difference, limits)
     if tone in ("dark-part", "colour") and parts:  # those say better where it is
         tone = ""
@@ -98,13 +106,23 @@ def _regions(difference: Difference, limits: _Limits) -> list[Region]:
     return [region for region in regions if region.kind not in accounted_for]
 
 
+def _doubt(difference: Difference, limits: _Limits) -> str:
+    """Why a lesion in which no change stands out cannot be called the same. Empty if it can."""
+    least_growth = _least_growth(difference, limits)
+    if least_growth > BLINDEST_GROWTH:
+        return TOO_FAINT
+    if difference.growth > max(GROWTH_LIMITS[2], SUSPECT * least_growth):
+        return MAY_HAVE_GROWN
+    clearest = max((score for _, score, _ in difference.parts), default=0)
+    return HALF_HIDDEN if clearest > limits.part * (1 + difference.hidden_share) else ""
+
+
 def _change(difference: Difference, limits: _Limits) -> Change:
     """What shows of a half-hidden or faint lesion can prove that it has advanced, but never that it is the same."""
     regions = _regions(difference, limits)
     if difference.obstacle:
         regions = [region for region in regions if region.kind in ADVANCING]
-    reason = difference.obstacle or (TOO_FAINT if _least_growth(difference, limits) > BLINDEST_GROWTH else "")
-    if reason and not regions:
+    if not regions and (reason := difference.obstacle or _doubt(difference, limits)):
         return Change(reason=reason)
     kinds = tuple(dict.fromkeys(region.kind for region in regions))
     ratio = round(float(np.exp(difference.growth)), 3)
@@ -124,9 +142,9 @@ def _limits(differences: Sequence[Difference]) -> _Limits:
         return _Limits(GROWTH_LIMITS[1], TONE_LIMITS[1], PART_LIMITS[1], np.zeros(3))
     tones = np.array([_tone(own) for own in peers])
     spread = SPREADS * _spread(np.array([own.growth for own in peers]))
-    growth = np.sqrt(max(spread**2 - (NOISE_FACTOR * np.median([own.noise for own in peers])) ** 2, 0))
+    growth = np.sqrt(max(spread**2 - (NOISE_FACTOR * np.median([own.growth_noise for own in peers])) ** 2, 0))
     tone = SPREADS * _spread(tones).max()
-    part = OVER_USUAL_ROUGHNESS * np.median([own.roughness for own in peers])
+    part = OVER_USUAL_ROUGHNESS + np.median([own.roughness for own in peers])
     return _Limits(
         float(np.clip(growth, *GROWTH_LIMITS[::2])),
         float(np.clip(tone, *TONE_LIMITS[::2])),
