@@ -9,6 +9,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from skin3d_tf.lesions.lesion import Crop, Lesion
+from skin3d_tf.series import drawn
 from skin3d_tf.series.history import statuses
 from skin3d_tf.series.portraits import Portraits
 from skin3d_tf.series.record import Series
@@ -39,6 +40,7 @@ class Sighting:
         since_first: The change since its first sighting.
         diameter_mm: The lesion's, at the first visit's scale if this scan's differs.
         number: The track's, for life.
+        absence_confirmed: Whether a person confirmed the track when this visit, which lacks it, was the latest.
     """
 
     status: str | None
@@ -53,6 +55,7 @@ class Sighting:
     since_first: Change = NOTHING_TO_COMPARE
     diameter_mm: float | None = None
     number: int = 0
+    absence_confirmed: bool = False
 
     @property
     def not_compared(self) -> str:
@@ -62,7 +65,7 @@ class Sighting:
 
     @property
     def confirmed(self) -> bool:
-        return bool(self.lesion and self.lesion.confirmed)
+        return self.lesion.confirmed if self.lesion else self.absence_confirmed
 
     @property
     def excised(self) -> bool:
@@ -113,13 +116,21 @@ def _unchanged(series: Series, portraits: Portraits) -> list[Track]:
         confidence = max(missed) if missed else min((seen.confidence for seen in own[:first]), default=1.0)
         if not own[first].confirmed:
             own[first] = replace(own[first], confidence=confidence)
-        tracks.append([replace(seen, number=number) for seen in own])
+        vouched = {seen.lesion.confirmed_through for seen in own if seen.lesion}
+        tracks.append(
+            [
+                replace(seen, number=number, absence_confirmed=k in vouched and not seen.lesion)
+                for k, seen in enumerate(own)
+            ]
+        )
     return tracks
 
 
 def _change(before: Sighting, after: Sighting, on_skin: Change | None, scale: float) -> Change:
     """`on_skin` is None where either visit has no picture of it."""
     assert before.lesion and after.lesion
+    if on_skin and before.crop and after.crop and before.lesion.drawn and after.lesion.drawn:
+        on_skin = drawn.resized(on_skin, before.crop, after.crop)
     if on_skin and on_skin.ratio:
         return replace(on_skin, diameter_mm=before.diameter_mm and round(before.diameter_mm * (on_skin.ratio - 1), 3))
     listed = [seen.lesion.measures.get("diameter_mm") for seen in (before, after) if seen.lesion]

@@ -1,6 +1,7 @@
 """Open pages as a person would, and click on them."""
 
 import io
+import re
 import threading
 from contextlib import contextmanager
 
@@ -9,6 +10,7 @@ from PIL import Image
 
 from tf_meshcnn.app.server import listen
 
+REFUSED = re.compile("status of 4|ERR_CONNECTION_REFUSED")  # the page shows these, and `settle` checks that
 # Waits until the page's modules have run, and lets a test name whatever they export.
 SETTLED = """async () => {
   const { imports } = JSON.parse(document.querySelector("[type=importmap]")?.textContent ?? '{"imports": {}}');
@@ -46,7 +48,7 @@ def opened(browser, address):
     trouble = []
     page.on("pageerror", trouble.append)
     page.on(
-        "console", lambda line: line.type == "error" and "status of 4" not in line.text and trouble.append(line.text)
+        "console", lambda line: line.type == "error" and not REFUSED.search(line.text) and trouble.append(line.text)
     )
     page.on("request", lambda request: request.url.startswith(("data:", own)) or trouble.append(request.url))
     page.set_default_timeout(120_000)

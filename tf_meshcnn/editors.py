@@ -2,17 +2,21 @@
 
 from pathlib import Path
 
-from tf_meshcnn.app.editor import Editor
+from tf_meshcnn.app.editor import Editor, NoEditor
 from tf_meshcnn.app.errors import InputError
+from tf_meshcnn.app.store import names
+from tf_meshcnn.app.store.record import Record
 from tf_meshcnn.dies.results.editor import FinishLineEditor
 from tf_meshcnn.dies.results.stored_line import StoredLine
 from tf_meshcnn.teeth.results.editor import TeethEditor
 
 
 def open_editor(folder: Path) -> Editor:
-    """For a result of `segment` or of `finish-line`. Raises `InputError` for any other."""
+    """For a result of `segment` or of `finish-line`. Raises `NoEditor` for one that is made from those."""
     if line := StoredLine.read(folder):
         return FinishLineEditor(folder, line)
     if (folder / "labels.json").is_file():
         return TeethEditor(folder)
-    raise InputError("this is no result of segment or finish-line; open one of lesions with skin3d review")
+    if (Record.read(folder) or Record(None)).kind in (names.LESIONS, names.TRACKS, None):
+        raise InputError("this is no result of segment or finish-line; open one of lesions with skin3d review")
+    raise NoEditor(folder)

@@ -41,3 +41,5 @@ class Lesion:
     confirmed: bool = False
     excised: bool = False
     note: str = ""
+    confirmed_through: int | None = None  # the latest visit that there was when it was confirmed
+    drawn: list[list[float]] = field(default_factory=list)  # the outline that a person gave it, in the frame of `point`

@@ -11,7 +11,7 @@ from skin3d_tf.results.current import recipe_for
 from skin3d_tf.results.earlier import Earlier
 from skin3d_tf.results.recorded import VISITS, RunRecord, record_visits, settings_of
 from skin3d_tf.series.correct import correct
-from skin3d_tf.series.corrections import Corrections, Edit
+from skin3d_tf.series.corrections import NO_HEADING, Corrections, Edit, Heading
 from skin3d_tf.series.numbers import Ledger
 from skin3d_tf.series.record import Series
 from skin3d_tf.visit import Source, examine
@@ -27,6 +27,7 @@ def detect_into(
     inputs: Sequence[Path] = (),
     edits: Sequence[Edit] | None = None,
     ledger: Ledger | None = None,
+    heading: Heading | None = None,
 ) -> str:
     """Write one input's result, taking over the work and the corrections of an earlier one there.
 
@@ -37,6 +38,7 @@ def detect_into(
         inputs: Files that must not be replaced.
         edits: All the corrections, in place of those that the earlier result holds.
         ledger: Likewise, the lesions' numbers.
+        heading: Likewise, the names on the printout.
 
     Returns:
         A line about the result.
@@ -55,10 +57,12 @@ def detect_into(
         series.number_lesions()
         view = writers.write_skin(new.folder, series.visits[0], series.scan(0))
         writers.write_findings(new.folder, folder.name, series.kept(0), series.scan(0), view)
+        if (named := heading or earlier.stored.heading) != NO_HEADING:
+            (new.folder / kinds.REPORT).write_bytes(report.visit_page(folder.name, series.kept(0), view, named).html())
         series.memo.write(new.folder)
         series.ledger.write(new.folder)
         RunRecord(record_visits(new.folder, series, [folder.name]), config, same_person=False).write(new.folder)
-        Corrections(tuple(series.edits)).write(new.folder)
+        Corrections(tuple(series.edits), heading=named).write(new.folder)
         new.settings, new.recipe = settings_of(config), recipe_for(folder, config)
         new.summary = report.visit_summary(series.kept(0))
 

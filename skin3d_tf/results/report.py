@@ -6,8 +6,18 @@ from datetime import date
 import numpy as np
 
 from skin3d_tf.lesions.second_look import BOX_MARGIN_MM, USUAL_DIAMETER_MM
-from skin3d_tf.results.ranking import URGENCY, latest_lesion, needs_look, order_of, state_of, tally, track_unlikeness
-from skin3d_tf.series.correct import lesion_at
+from skin3d_tf.results.ranking import (
+    URGENCY,
+    latest_lesion,
+    needs_look,
+    order_of,
+    reason_of,
+    state_of,
+    tally,
+    track_unlikeness,
+)
+from skin3d_tf.series.corrections import NO_HEADING, Heading
+from skin3d_tf.series.quality import remarks_on
 from skin3d_tf.series.record import Series
 from skin3d_tf.tracks import Sighting, Track
 from skin3d_tf.visit import SMALLEST_MM, Visit
@@ -51,18 +61,21 @@ def _sighting(seen: Sighting, visit: Visit, axes: np.ndarray | None) -> Json:
         "across": _across_mm(seen, visit),
         "ratio": seen.since_first.ratio,
         "crop": seen.crop and vars(seen.crop),
+        "regions": [vars(region) for region in seen.change.regions or seen.since_first.regions],
+        "drawn": (np.array(seen.lesion.drawn) * visit.mm_per_unit).round(3).tolist() if seen.lesion else [],
         "excised": seen.excised,
         "note": seen.note,
     }
 
 
-def _lesion(label: str, track: Track, unlike: float, sightings: list[Json]) -> Json:
+def _lesion(track: Track, unlike: float, sightings: list[Json]) -> Json:
     growth = next((seen.since_first for seen in reversed(track) if seen.since_first.ratio), None)
     confidences = [seen.confidence for seen in track if seen.status and seen.confidence >= 0]
     return {
-        "label": label,
+        "label": label_of(track),
         "state": state_of(track),
         "needs_look": needs_look(track),
+        "not_compared": reason_of(track),
         "site": next((seen.lesion.site for seen in track if seen.lesion and seen.lesion.site), ""),
         "kinds": list(dict.fromkeys(kind for seen in track for kind in seen.change.kinds)),
         "size": next((seen.diameter_mm for seen in reversed(track) if seen.diameter_mm), None),
@@ -77,30 +90,30 @@ def _lesion(label: str, track: Track, unlike: float, sightings: list[Json]) -> J
     }
 
 
-def _checked_as_gone(series: Series) -> set[int]:
-    """The tracks that a person confirmed when the latest visit was there, which may not show them.
-
-    The page puts that visit's identity in the `text` of a confirmation, so a lesion that vanishes later comes up again.
-    """
-    edits = [edit for edit in series.edits if edit.kind == "confirm" and edit.text == series.identities[-1]]
-    marked = filter(None, (lesion_at(series, edit.at) for edit in edits))
-    return {series.history.track_of(*seen) for seen in marked if seen[1] in series.history.visits[seen[0]].members}
+def label_of(track: Track) -> str:
+    """What the page calls a lesion: its number or, in a single scan, its id, which may be from a person's table."""
+    return str(track[0].number) if len(track) > 1 else latest_lesion(track).id
 
 
-def series_state(series: Series, tracks: Sequence[Track]) -> Json:
+def _state(summary: str, lesions: list[Json], heading: Heading) -> Json:
+    return {"summary": summary, "lesions": lesions, "patient": heading.patient, "reviewer": heading.reviewer}
+
+
+def series_summary(series: Series, tracks: Sequence[Track], names: Sequence[str]) -> str:
+    """The tally, and the pictures that may hide a change."""
+    remarks = zip(names, remarks_on(series))
+    return tally(tracks) + "".join(f"; {name} is {' and '.join(words)}" for name, words in remarks if words)
+
+
+def series_state(series: Series, tracks: Sequence[Track], heading: Heading = NO_HEADING) -> Json:
     """The lesions for skin.js, with the one to look at first in front."""
     unlike = track_unlikeness(tracks)
-    checked_as_gone = _checked_as_gone(series)
-    single = len(series.visits) == 1
     lesions = []
     for index in order_of(tracks, unlike):
-        track = tracks[index]
-        at_visits = zip(track, series.visits, series.history.visits)
+        at_visits = zip(tracks[index], series.visits, series.history.visits)
         sightings = [_sighting(seen, visit, entries.axes[index]) for seen, visit, entries in at_visits]
-        lesion = _lesion(latest_lesion(track).id if single else str(track[0].number), track, unlike[index], sightings)
-        lesion["checked"] |= not track[-1].lesion and index in checked_as_gone
-        lesions.append(lesion)
-    return {"summary": visit_summary(series.kept(0)) if single else tally(tracks), "lesions": lesions}
+        lesions.append(_lesion(tracks[index], unlike[index], sightings))
+    return _state(visit_summary(series.kept(0)) if len(series.visits) == 1 else tally(tracks), lesions, heading)
 
 
 def _page(title: str, visits: list[Json], state: Json) -> Page:
@@ -109,23 +122,21 @@ def _page(title: str, visits: list[Json], state: Json) -> Page:
 
 def series_page(
     series: Series,
-    tracks: Sequence[Track],
+    state: Json,
     views: Sequence[Json],
     names: Sequence[str],
     dates: Sequence[date | None] | None,
 ) -> Page:
-    """The page of a series. `views`, from `views.view_of`, `names` and `dates` have an entry for each visit."""
+    """The page of a `series_state`. `views`, from `views.view_of`, `names` and `dates` go by visit."""
     days = [day.isoformat() if day else None for day in dates or [None] * len(names)]
     visits = [
-        view | {"name": name, "date": day, "identity": identity}
-        for view, name, day, identity in zip(views, names, days, series.identities)
+        view | {"name": name, "date": day, "identity": identity, "remarks": remarks}
+        for view, name, day, identity, remarks in zip(views, names, days, series.identities, remarks_on(series))
     ]
-    return _page(
-        f"Lesions over {len(names)} visits" if len(names) > 1 else names[0], visits, series_state(series, tracks)
-    )
+    return _page(f"Lesions over {len(names)} visits" if len(names) > 1 else names[0], visits, state)
 
 
-def visit_page(name: str, visit: Visit, view: Json) -> Page:
+def visit_page(name: str, visit: Visit, view: Json, heading: Heading = NO_HEADING) -> Page:
     """The page of one scan or photograph, with the crops that its lesions were measured on."""
     tracks = [
         [Sighting("baseline", 1.0, point, normal, lesion.crop, lesion, diameter_mm=lesion.measures.get("diameter_mm"))]
@@ -133,7 +144,9 @@ def visit_page(name: str, visit: Visit, view: Json) -> Page:
     ]
     unlike = track_unlikeness(tracks)
     lesions = [
-        _lesion(visit.lesions[index].id, tracks[index], unlike[index], [_sighting(tracks[index][0], visit, None)])
+        _lesion(tracks[index], unlike[index], [_sighting(tracks[index][0], visit, None)])
         for index in order_of(tracks, unlike)
     ]
-    return _page(name, [view | {"name": name, "date": None}], {"summary": visit_summary(visit), "lesions": lesions})
+    return _page(
+        name, [view | {"name": name, "date": None, "remarks": []}], _state(visit_summary(visit), lesions, heading)
+    )

@@ -15,7 +15,7 @@ from skin3d_tf.results import counts, report, writers
 from skin3d_tf.results.current import recipe_for
 from skin3d_tf.results.detect import detect_into
 from skin3d_tf.results.earlier import Earlier, listing_of
-from skin3d_tf.results.ranking import doubts, tally
+from skin3d_tf.results.ranking import doubts
 from skin3d_tf.results.recorded import (
     ENCLOSED,
     GIVEN,
@@ -29,7 +29,7 @@ from skin3d_tf.results.recorded import (
 from skin3d_tf.series import corrections, numbers
 from skin3d_tf.series import pins as pinning
 from skin3d_tf.series.correct import correct, edits_of_pins, pins_of
-from skin3d_tf.series.corrections import Corrections, Edit
+from skin3d_tf.series.corrections import Corrections, Edit, Heading
 from skin3d_tf.series.numbers import Ledger
 from skin3d_tf.series.record import Series
 from skin3d_tf.shipped import DETECTOR_KIND
@@ -95,6 +95,11 @@ def _kept_dates(count: int, earlier: Sequence[Earlier]) -> list[date | None]:
     return [kept.get(index) for index in range(count)]
 
 
+def _kept_heading(earlier: Sequence[Earlier], patient: str) -> Heading:
+    headings = [result.stored.heading for result in earlier]
+    return replace(headings[0], patient=next((own.patient for own in headings if own.patient), patient))
+
+
 def _apply_decisions(
     series: Series, earlier: Sequence[Earlier], pins: Sequence[pinning.Pin], renamed: set[int]
 ) -> None:
@@ -137,11 +142,17 @@ class _VisitFolders:
 
 
 def _write_tracks(
-    draft: Path, series: Series, names: Sequence[str], dates: Sequence[date | None] | None, written: Iterator[Json]
+    draft: Path,
+    series: Series,
+    names: Sequence[str],
+    dates: Sequence[date | None] | None,
+    written: Iterator[Json],
+    heading: Heading,
 ) -> list[Track]:
     tracks = list_tracks(series, dates)
     writers.write_tracks(draft / TRACKS, tracks, series.visits, dates)
-    (draft / "report.html").write_bytes(report.series_page(series, tracks, list(written), names, dates).html())
+    state = report.series_state(series, tracks, heading)
+    (draft / "report.html").write_bytes(report.series_page(series, state, list(written), names, dates).html())
     series.memo.write(draft)
     series.ledger.write(draft)
     return tracks
@@ -159,6 +170,8 @@ def track_files(
     enclose: Path | None = None,
     edits: Sequence[Edit] | None = None,
     ledger: Ledger | None = None,
+    heading: Heading | None = None,
+    patient: str = "",
 ) -> list[Track]:
     """Track lesions through scans or photographs, and write the result.
 
@@ -173,6 +186,8 @@ def track_files(
         enclose: A folder to copy into the result as `input/`.
         edits: All the corrections, in place of those that earlier results hold.
         ledger: Likewise, the lesions' numbers.
+        heading: Likewise, the names on the printout.
+        patient: The name for the printout, where the result has none yet.
 
     Returns:
         The tracks, as `tracks.list_tracks` gives them.
@@ -211,14 +226,16 @@ def track_files(
                 correct(series, edits)
             else:
                 _apply_decisions(series, earlier, pinned, {k for k, source in enumerate(sources) if source.lesions})
-            tracks = _write_tracks(new.folder, series, names, days, folders.finish(series))
+            named = heading or _kept_heading(earlier, patient).over(series.identities)
+            tracks = _write_tracks(new.folder, series, names, days, folders.finish(series), named)
         RunRecord(record_visits(new.folder, series, names, days, enclose), config, one_person).write(new.folder)
-        Corrections(tuple(series.edits), tuple(pinned) or earlier[-1].stored.last_pins).write(new.folder)
+        Corrections(tuple(series.edits), tuple(pinned) or earlier[-1].stored.last_pins, named).write(new.folder)
         if in_force := pins_of(series):
             pinning.write_pins(new.folder / pinning.FILE, in_force)
         counts.write_counts(new.folder, tracks, days)
         new.recipe = recipe_for(out, config)
-        new.settings, new.summary, new.doubts = settings_of(config), tally(tracks), doubts(tracks)
+        new.settings, new.doubts = settings_of(config), doubts(tracks)
+        new.summary = report.series_summary(series, tracks, names)
         return tracks
 
     return rewrite(out, kinds.TRACKS, work, list(map(ScanFile.of, paths)), outside)[0]
@@ -256,12 +273,12 @@ class Run:
         memo = Memo(self.folder)
         return follow(self.sources, self.config, edits=edits, ledger=ledger, memo=memo, same_person=self.same_person)
 
-    def rewrite(self, edits: Sequence[Edit], ledger: Ledger | None = None) -> None:
+    def rewrite(self, edits: Sequence[Edit], ledger: Ledger | None = None, heading: Heading | None = None) -> None:
         """Write the result again with these corrections, and no others. Raises `InputError` as `follow` does."""
         self._check_unchanged()
         sources = [replace(source, lesions=None) for source in self.sources]  # the result hands its own tables on
         if not is_of_track(self.folder):
-            detect_into(sources[0], self.folder, self.config, edits=edits, ledger=ledger)
+            detect_into(sources[0], self.folder, self.config, edits=edits, ledger=ledger, heading=heading)
             return
         enclose = self.folder / ENCLOSED if (self.folder / ENCLOSED).is_dir() else None
-        track_files(sources, self.folder, self.config, enclose=enclose, edits=edits, ledger=ledger)
+        track_files(sources, self.folder, self.config, enclose=enclose, edits=edits, ledger=ledger, heading=heading)

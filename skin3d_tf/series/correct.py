@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from skin3d_tf.body.places import locate, template_geodesics
 from skin3d_tf.lesions.lesion import Lesion
+from skin3d_tf.series import drawn
 from skin3d_tf.series.corrections import Edit, Mark
 from skin3d_tf.series.pins import Pin
 from skin3d_tf.series.record import Series
@@ -17,7 +20,7 @@ from tf_meshcnn.app.errors import InputError
 
 FARTHEST_JOIN_MM = 120.0  # twice the error that the fit of a real body exceeds at one place in a hundred
 SWAPPED_WITHIN_MM = 30.0
-SWAPPED_CONFIDENCE = 0.5
+UNDECIDED = 0.5  # the confidence of what follows from a person's decision, and was no part of it
 FILLS_WITHIN_MM = 10.0  # an added lesion this near to where a track is expected, at most, is that track's
 
 Seen = tuple[int, int]  # a visit, and one of its lesions
@@ -39,6 +42,29 @@ def lesion_at(series: Series, mark: Mark) -> Seen | None:
     return (index, int(on_it[gaps_mm[on_it].argmin()])) if len(on_it) else None
 
 
+def sightings_of(series: Series, track: int) -> set[Seen]:
+    members = (int(entries.members[track]) for entries in series.history.visits)
+    return {(visit, lesion) for visit, lesion in enumerate(members) if lesion != DUMMY}
+
+
+def sightings_with(series: Series, seen: Seen | None) -> set[Seen]:
+    """All of a lesion's, at every visit. One that was removed has only its own."""
+    if not seen or not _is_tracked(series, seen):
+        return {seen} if seen else set()
+    return sightings_of(series, series.history.track_of(*seen))
+
+
+def _set(series: Series, seen: Seen, lesion: Lesion) -> None:
+    """The visit is replaced, since earlier drafts of the series share it."""
+    visit = series.visits[seen[0]]
+    lesions = [lesion if index == seen[1] else other for index, other in enumerate(visit.lesions)]
+    series.visits[seen[0]] = replace(visit, lesions=lesions)
+
+
+def _remark(series: Series, seen: Seen, **fields: Any) -> None:
+    _set(series, seen, replace(series.visits[seen[0]].lesions[seen[1]], **fields))
+
+
 def _track(series: Series, index: int, lesion: int) -> None:
     """Give a lesion without a track the one that is expected there, or else its own."""
     visit = series.visits[index]
@@ -55,20 +81,33 @@ def _track(series: Series, index: int, lesion: int) -> None:
         history.begin(index, lesions, visit.sites[lesions])
 
 
-def _ensure(series: Series, mark: Mark, *, adding: bool) -> Seen | None:
+def _listed(series: Series, mark: Mark, *, adding: bool) -> Seen | None:
     """The lesion at a mark. One that a new model passes over is listed again; a person's own table is left alone."""
     index = mark.visit(series.identities)
     seen = lesion_at(series, mark)
-    if index is None or (not seen and not adding and series.visits[index].source.lesions):
-        return None
-    if not seen:
-        points_mm = series.skin(index).closest(np.array([mark.point]) * series.visits[index].mm_per_unit)
-        seen = index, int(series.list_lesions(index, points_mm, [None], "correction")[0])
-    if seen[1] not in series.history.visits[index].members:
+    if seen or index is None or (not adding and series.visits[index].source.lesions):
+        return seen
+    points_mm = series.skin(index).closest(np.array([mark.point]) * series.visits[index].mm_per_unit)
+    return index, int(series.list_lesions(index, points_mm, [None], "correction")[0])
+
+
+def _is_tracked(series: Series, seen: Seen) -> bool:
+    return seen[1] in series.history.visits[seen[0]].members
+
+
+def _look_for(series: Series, seen: Seen) -> None:
+    """At the other visits, where that is still open."""
+    index = seen[0]
+    for other in sorted(set(range(len(series.visits))) - {index}, key=lambda other: abs(other - index)):
+        series.connect(min(index, other), max(index, other), np.array([series.history.track_of(*seen)]))
+
+
+def _ensure(series: Series, mark: Mark, *, adding: bool = False) -> Seen | None:
+    """As `_listed`, and in a track."""
+    seen = _listed(series, mark, adding=adding)
+    if seen and not _is_tracked(series, seen):
         _track(series, *seen)
-        only = np.array([series.history.track_of(*seen)])
-        for other in sorted(set(range(len(series.visits))) - {index}, key=lambda other: abs(other - index)):
-            series.connect(min(index, other), max(index, other), only)
+        _look_for(series, seen)
     return seen
 
 
@@ -80,20 +119,22 @@ def _part(series: Series, seen: Seen) -> None:
 
 
 def _join(series: Series, earlier: Seen, later: Seen) -> None:
-    """What either was joined to on the other's side is let go. Two near neighbours that are let go are swapped."""
+    """What stands in the way is let go, as uncertain. Two near neighbours that are let go are swapped."""
     history = series.history
     first = history.track_of(*earlier)
     second = history.track_of(*later)
     visit = later[0]
-    if first != second:
-        sighted = history.members != DUMMY
-        clashing = sighted[:, first] & sighted[:, second]
+    sighted = history.members != DUMMY
+    clashing = sighted[:, first] & sighted[:, second]
+    if not clashing.any():
+        history.merge(np.array([first]), np.array([second]), visit)
+    elif first != second:
         cut = next((between for between in range(earlier[0] + 1, visit) if clashing[between]), visit)
-        tail = history.part(first, cut) if sighted[cut:, first].any() else None
+        tail = history.part(first, cut, UNDECIDED) if sighted[cut:, first].any() else None
         head = None
         if sighted[: earlier[0] + 1, second].any():
             head = second
-            second = history.part(second, earlier[0] + 1)
+            second = history.part(second, earlier[0] + 1, UNDECIDED)
         history.merge(np.array([first]), np.array([second]), visit)
         if tail is not None and head is not None:
             _swap(series, head, tail)
@@ -106,35 +147,75 @@ def _swap(series: Series, head: int, tail: int) -> None:
     entries = history.visits[visit]
     if np.linalg.norm(entries.points[head] - entries.points[tail]) < SWAPPED_WITHIN_MM:
         history.merge(np.array([head]), np.array([tail]), visit)
-        entries.confidence[head] = SWAPPED_CONFIDENCE
+        entries.confidence[head] = UNDECIDED
 
 
-def _remarked(lesion: Lesion, edit: Edit) -> Lesion:
-    return replace(
-        lesion,
-        confirmed=lesion.confirmed or edit.kind == "confirm",
-        excised=lesion.excised or edit.kind == "excised",
-        note=edit.text if edit.kind == "note" else lesion.note,
-    )
+def _join_all(series: Series, edit: Edit) -> list[Seen]:
+    """Make one lesion of an edit's marks. A spot that had no track takes this one, and so cannot take a neighbour's."""
+    listed = (_listed(series, mark, adding=edit.adds and mark is edit.at) for mark in edit.marks)
+    sightings = sorted(filter(None, listed))
+    fresh = [seen for seen in sightings if not _is_tracked(series, seen)]
+    if fresh == sightings and fresh:
+        _track(series, *fresh[0])
+    for visit, lesion in (seen for seen in fresh if not _is_tracked(series, seen)):
+        series.history.begin(visit, np.array([lesion]), series.visits[visit].sites[np.array([lesion])])
+    for earlier, later in pairwise(sightings):
+        if earlier[0] != later[0]:
+            _join(series, earlier, later)
+    for seen in fresh:
+        _look_for(series, seen)
+    return sightings
+
+
+def _unconfirm(series: Series, seen: Seen) -> None:
+    if series.visits[seen[0]].lesions[seen[1]].confirmed:
+        _remark(series, seen, confirmed=False, confirmed_through=None)
+
+
+def _lapse(series: Series, before: np.ndarray) -> None:
+    """A confirmation ends when the matches that it vouched for do. `before` is `History.members` as it was."""
+    for members in before.T[(before != series.history.members[:, : before.shape[1]]).any(0)].tolist():
+        were = {(visit, lesion) for visit, lesion in enumerate(members) if lesion != DUMMY}
+        for seen in were:
+            through = series.visits[seen[0]].lesions[seen[1]].confirmed_through or 0
+            rematched = any(visit <= through for visit, _ in were ^ sightings_with(series, seen))
+            if rematched or not _is_tracked(series, seen):
+                _unconfirm(series, seen)
+
+
+def _rematch(series: Series, edit: Edit) -> list[Seen]:
+    """Do what an edit does to the tracks. Returns the lesions that it names."""
+    if edit.kind in ("join", "confirm"):
+        return _join_all(series, edit)
+    if edit.kind == "remove":
+        if (seen := lesion_at(series, edit.at)) and _is_tracked(series, seen):
+            track = series.history.track_of(*seen)
+            for entries in series.history.visits:
+                entries.members[track] = DUMMY
+        return []
+    seen = _ensure(series, edit.at, adding=edit.kind == "add")
+    if seen and edit.kind == "part":
+        _part(series, seen)
+    return [seen] if seen else []
 
 
 def _apply(series: Series, edit: Edit) -> None:
-    history = series.history
-    if edit.kind == "remove":
-        if (seen := lesion_at(series, edit.at)) and seen[1] in history.visits[seen[0]].members:
-            track = history.track_of(*seen)
-            for entries in history.visits:
-                entries.members[track] = DUMMY
-        return
-    seen = _ensure(series, edit.at, adding=edit.kind == "add")
-    other = edit.other and _ensure(series, edit.other, adding=False)
-    if seen and other and seen[0] != other[0]:
-        _join(series, min(seen, other), max(seen, other))
-    elif seen and edit.kind == "part":
-        _part(series, seen)
-    if seen:
-        lesions = series.visits[seen[0]].lesions
-        lesions[seen[1]] = _remarked(lesions[seen[1]], edit)
+    before = series.history.members
+    named = _rematch(series, edit)
+    _lapse(series, before)
+    for seen in named:
+        if edit.kind == "confirm":
+            as_of = replace(edit.at, scan=edit.as_of).visit(series.identities) or 0
+            _remark(series, seen, confirmed=True, confirmed_through=max(as_of, named[-1][0]))
+        elif edit.kind == "excised":
+            _remark(series, seen, excised=True)
+        elif edit.kind == "note":
+            _remark(series, seen, note=edit.text)
+        elif edit.kind == "outline":
+            _set(series, seen, drawn.outlined(series.visits[seen[0]], seen[1], np.array(edit.outline)))
+            for other in sightings_with(series, seen):
+                if (series.visits[other[0]].lesions[other[1]].confirmed_through or 0) >= seen[0]:
+                    _unconfirm(series, other)
 
 
 def correct(series: Series, edits: Sequence[Edit]) -> None:
@@ -155,7 +236,7 @@ def _apart_mm(series: Series, earlier: Mark, later: Mark) -> float:
     ]
     templates = [template for index in indices if (template := series.templates[index])]
     expected_mm = np.inf
-    if (seen := lesion_at(series, earlier)) and seen[1] in series.history.visits[seen[0]].members:
+    if (seen := lesion_at(series, earlier)) and _is_tracked(series, seen):
         expected = series.history.visits[indices[1]][np.array([series.history.track_of(*seen)])]
         expected_mm = float(np.linalg.norm(expected.points - points[1]) - SEARCHED_SPREADS * expected.spread[0])
     if len(templates) < 2:

@@ -2,8 +2,10 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +14,8 @@ from tf_meshcnn.app.errors import InputError, parsing
 from tf_meshcnn.app.stored import check_format
 
 FILE = "corrections.json"
-FORMAT = 2
-KINDS = ("add", "remove", "join", "part", "confirm", "excised", "note")
+FORMAT = 3
+KINDS = ("add", "remove", "join", "part", "confirm", "excised", "note", "outline")
 
 
 @dataclass(frozen=True)
@@ -44,21 +46,78 @@ class Edit:
     |---|---|
     | add | There is a lesion here |
     | remove | It is no lesion, at any visit |
-    | join | It is the lesion at `other`, on another scan |
+    | join | It is the lesion at `other`, on another scan. If it `adds`, it was a spot that nothing had listed |
     | part | It is no lesion of an earlier visit |
-    | confirm | It is right as it stands, joined to `other` if that is given |
+    | confirm | It is right as it stands, joined to `other` and `earlier`, when the latest visit was the scan `as_of` |
     | excised | It was cut out after this visit |
     | note | `text` is its note, in place of any earlier one |
+    | outline | Its edge runs through the points of `outline`, which are in the frame of `at` |
     """
 
     kind: str
     at: Mark
     other: Mark | None = None
     text: str = ""
+    adds: bool = False
+    earlier: tuple[Mark, ...] = ()
+    as_of: str = ""
+    outline: tuple[tuple[float, float, float], ...] = ()
 
     def __post_init__(self) -> None:
         if self.kind not in KINDS or (self.kind == "join" and not self.other):
             raise InputError(f"an edit is one of {', '.join(KINDS)}, and a join has two points")
+        if self.kind == "outline" and len(self.outline) < 3:
+            raise InputError("an outline needs at least three points")
+
+    @property
+    def marks(self) -> list[Mark]:
+        return [mark for mark in (*self.earlier, self.other, self.at) if mark]
+
+    @property
+    def row(self) -> dict[str, Any]:
+        """As JSON, without the fields that its kind leaves empty."""
+        return {name: value for name, value in json.loads(json.dumps(asdict(self))).items() if value}
+
+    @classmethod
+    def of(cls, row: dict[str, Any]) -> "Edit":
+        at = Mark(**row["at"])
+        return cls(
+            kind=row["kind"],
+            at=at,
+            other=Mark(**row["other"]) if row.get("other") else None,
+            text=str(row.get("text", "")),
+            adds=bool(row.get("adds")),
+            earlier=tuple(Mark(**mark) for mark in row.get("earlier", ())),
+            as_of=str(row.get("as_of", "")),
+            outline=tuple(Mark(at.scan, point).point for point in row.get("outline", ())),
+        )
+
+
+@dataclass(frozen=True)
+class Heading:
+    """The names on a printout. The `reviewer` has seen the scans with the identities in `reviewed`."""
+
+    patient: str = ""
+    reviewer: str = ""
+    reviewed: tuple[str, ...] = ()
+
+    def over(self, identities: Sequence[str]) -> "Heading":
+        """A reviewer's name does not stand over a visit that came later."""
+        return self if set(identities) <= set(self.reviewed) else Heading(self.patient)
+
+
+NO_HEADING = Heading()
+
+
+def _from_format_2(edits: list[Edit]) -> list[Edit]:
+    """It kept `as_of` in a confirmation's `text`, and joined an unlisted spot by adding it first."""
+    adding = {
+        place
+        for place, (first, second) in enumerate(pairwise(edits))
+        if (first.kind, second.kind, first.at) == ("add", "join", second.at)
+    }
+    joined = [replace(edit, adds=place - 1 in adding) for place, edit in enumerate(edits) if place not in adding]
+    return [replace(edit, text="", as_of=edit.text) if edit.kind == "confirm" else edit for edit in joined]
 
 
 @dataclass(frozen=True)
@@ -70,6 +129,7 @@ class Corrections:
 
     edits: tuple[Edit, ...] = ()
     last_pins: tuple[Pin, ...] = ()
+    heading: Heading = NO_HEADING
 
     @classmethod
     def read(cls, folder: Path) -> "Corrections":
@@ -80,11 +140,13 @@ class Corrections:
         with parsing(path, "list of corrections"):
             content = json.loads(path.read_bytes())
             check_format(content["format"], FORMAT)
-            edits = [
-                Edit(row["kind"], Mark(**row["at"]), row["other"] and Mark(**row["other"]), str(row["text"]))
-                for row in content["edits"]
-            ]
-            return cls(tuple(edits), tuple(Pin(**row) for row in content["last_pins"]))
+            edits = list(map(Edit.of, content["edits"]))
+            pins = tuple(Pin(**row) for row in content["last_pins"])
+            if content["format"] < FORMAT:
+                return cls(tuple(_from_format_2(edits)), pins)
+            heading = Heading(**content["heading"])
+            return cls(tuple(edits), pins, replace(heading, reviewed=tuple(heading.reviewed)))
 
     def write(self, folder: Path) -> None:
-        (folder / FILE).write_text(json.dumps({"format": FORMAT} | asdict(self), indent=1), "utf-8")
+        content = {"format": FORMAT} | asdict(self) | {"edits": [edit.row for edit in self.edits]}
+        (folder / FILE).write_text(json.dumps(content, indent=1), "utf-8")

@@ -139,15 +139,18 @@ class History:
                 entries[keep[taken]] = entries[lose[taken]]
             entries.members[lose] = DUMMY
 
-    def part(self, track: int, visit: int) -> int:
-        """Give a track's sightings from `visit` on to a new track, which is returned. Each lacks the other's."""
+    def part(self, track: int, visit: int, confidence: float = 1.0) -> int:
+        """Give a track's sightings from `visit` on to a new track, which is returned.
+
+        With a `confidence` of 1 each lacks the other's. With less, it is only unknown where each is at those visits.
+        """
         (other,) = self.add_tracks(1)
         for index, entries in enumerate(self.visits):
             entries[np.array([other])] = entries[np.array([track])]
             loser = other if index < visit else track
-            entries.absent[loser] |= entries.members[loser] != DUMMY
+            entries.absent[loser] = confidence == 1 and (entries.absent[loser] or entries.members[loser] != DUMMY)
             entries.members[loser] = DUMMY
-            entries.confidence[loser] = 1
+            entries.confidence[loser] = confidence
         self.visits[visit].confidence[other] = 1
         return int(other)
 

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from skin3d_tf.lesions.lesion import Crop
+from skin3d_tf.series import drawn
 from skin3d_tf.series.record import Series
 from skin3d_tf.skin.atlas import covered
 from skin3d_tf.skin.images import encode
@@ -59,6 +60,7 @@ class Portraits:
 
     def _crops(self, index: int) -> list[Crop | None]:
         series = self._series
+        visit = series.visits[index]
         entries = series.history.visits[index]
         skin = series.skin(index)
         tracks = np.flatnonzero(np.isfinite(entries.spread) & skin.coloured)
@@ -83,6 +85,9 @@ class Portraits:
             width_mm = float(self._widths[track] * self._true_mm[track])
             if taken:
                 self._stored[index, track], outline = taken
+                if entries.members[track] != DUMMY and (lesion := visit.lesions[entries.members[track]]).drawn:
+                    sides = entries.axes[track] * self._widths[track]
+                    outline = drawn.in_crop(lesion, visit.mm_per_unit, entries.points[track], sides)
                 crops[track] = Crop(taken[0][0], round(width_mm, 2) if np.isfinite(width_mm) else None, outline)
         return crops
 

@@ -1,11 +1,11 @@
 // The list of lesions, with its orders and filters.
 
-import { growthOf, portrait, SERIES, sign } from "portraits.js";
+import { growthOf, needsLook, SERIES } from "lesions.js";
+import { portrait, sign } from "portraits.js";
 import { byId, make } from "shared/dom.js";
 import { scene, state } from "shared/page.js";
 import { fixed } from "shared/values.js";
 
-export const needsLook = (lesion) => lesion.needs_look && !lesion.checked;
 const largestFirst = (measure) => (a, b) => (measure(b) ?? -1) - (measure(a) ?? -1);
 const byText = (key) => (a, b) => a[key].localeCompare(b[key], undefined, { numeric: true });
 const distinct = (values) => [...new Set(values)].filter(Boolean).sort();
@@ -81,6 +81,13 @@ export function listedLesions() {
   return state.lesions.filter((lesion) => Object.values(filters).every((keeps) => keeps(lesion))).sort(sort);
 }
 
+/** The filters that leave lesions out, in words. */
+export const filtersInForce = () =>
+  [...document.querySelectorAll(".filters select:not(#sort)")]
+    .map((list) => /** @type {HTMLSelectElement} */ (list))
+    .filter((list) => list.selectedIndex > 0)
+    .map((list) => `${list.parentElement.firstChild.textContent.toLowerCase()} ${list.value}`);
+
 function card(lesion, visits) {
   const change = lesion.state === "changed" ? growthOf(lesion) : "";
   return make(
@@ -99,7 +106,9 @@ function card(lesion, visits) {
         lesion.checked && " ✓",
       ),
       make("p", { className: "note" }, [fixed(lesion.size, 1, " mm"), change, lesion.site].filter(Boolean).join(" · ")),
-      ...lesion.sightings.filter((seen) => seen.note).map((seen) => make("p", { className: "note said" }, seen.note)),
+      ...lesion.sightings
+        .filter((seen) => seen.note)
+        .map((seen) => make("p", { className: "note written" }, seen.note)),
     ),
   );
 }
@@ -108,7 +117,7 @@ function card(lesion, visits) {
 export function showGallery(lesions, visits, choose) {
   const kept = new Map();
   const own = lesions.map((lesion) => {
-    const seen = lesion.sightings.map(({ point, note }) => [point, note]);
+    const seen = lesion.sightings.map(({ point, note, crop }) => [point, note, crop?.jpeg.length]);
     const key = JSON.stringify([lesion.label, lesion.state, lesion.checked, lesion.size, lesion.ratio, seen, visits]);
     kept.set(key, cards.get(key) ?? card(lesion, visits));
     return Object.assign(kept.get(key), { onclick: () => choose(lesion) });

@@ -1,5 +1,6 @@
 // The views of one or two visits, and how one follows the other to the same skin.
 
+import { visitInFull } from "lesions.js";
 import { SIGNS } from "portraits.js";
 import { scene } from "shared/page.js";
 import { markers, paint, solid, textured, vector } from "shared/shapes.js";
@@ -10,18 +11,36 @@ import { facing, pill, View } from "shared/viewer.js";
 const PLAIN_SKIN = [214, 196, 182];
 const CLOSE_UP_MM = 60; // across a view of one lesion
 const REACH_PX = 12; // of a click on a marker
-const loaded = [];
+const DRAWING_WIDTHS = 2.5; // of a lesion, across the view in which its outline is drawn
+const LEAST_DRAWING_MM = 15;
+/** @type {Map<number, Promise<import("three").Mesh[]>>} */
+const loading = new Map();
+/** @type {Map<number, import("three").Mesh[]>} By visit, once `loadSurfaces` is done. */
+const loadedSurfaces = new Map();
 
-function surfacesOf(visit) {
-  loaded[visit] ??= Promise.all(
-    scene.visits[visit].parts.map((part) => {
-      if (part.jpeg) return textured(part);
-      const surface = solid(part.points, part.faces);
-      paint(surface, () => PLAIN_SKIN);
-      return surface;
-    }),
-  );
-  return loaded[visit];
+function surfaceOf(part) {
+  if (part.jpeg) return textured(part);
+  const surface = solid(part.points, part.faces);
+  paint(surface, () => PLAIN_SKIN);
+  return surface;
+}
+
+/** @param {number} visit */
+export async function loadSurfaces(visit) {
+  if (!loading.has(visit)) loading.set(visit, Promise.all(scene.visits[visit].parts.map(surfaceOf)));
+  loadedSurfaces.set(visit, await loading.get(visit));
+}
+
+/**
+ * Have a view show a visit that has been loaded.
+ * @param {View} view
+ * @param {number} visit
+ */
+export function dress(view, visit) {
+  const { front, top, flat, whole, scaled } = scene.visits[visit];
+  const upright = whole ? vector(top) : null;
+  const home = facing(vector(front), vector(top));
+  Object.assign(view, { surfaces: loadedSurfaces.get(visit), flat, scaled, upright, home });
 }
 
 // The turn and the scale of a lesion's own axes at one visit.
@@ -35,24 +54,15 @@ export class Pane {
     this.view = new View(element, "The skin with its lesions marked");
     this.visit = visit;
     this.choice = element.querySelector("select");
-    this.choice.append(
-      ...scene.visits.map(({ name, date }, index) => new Option(date ? `${date}, ${name}` : name, index)),
-    );
+    this.choice.append(...scene.visits.map((_, index) => new Option(visitInFull(index), index)));
     this.choice.disabled = scene.visits.length < 3;
   }
 
   async show(visit) {
-    const { front, top, flat, whole, scaled } = scene.visits[visit];
     this.visit = this.choice.selectedIndex = visit;
-    const surfaces = await surfacesOf(visit);
+    await loadSurfaces(visit);
     if (this.visit !== visit) return;
-    Object.assign(this.view, {
-      surfaces,
-      flat,
-      scaled,
-      upright: whole ? vector(top) : null,
-      home: facing(vector(front), vector(top)),
-    });
+    dress(this.view, visit);
     this.view.fit();
   }
 
@@ -82,15 +92,16 @@ export class Pane {
       : undefined;
   }
 
-  // Face a lesion as its portraits show it.
-  goTo(lesion) {
+  // Face a lesion as its portraits show it; `closely`, to draw on it.
+  goTo(lesion, closely = false) {
     const seen = lesion.sightings[this.visit];
     const { view } = this;
     if (!seen.point) return view.fit();
     const first = lesion.sightings.find((own) => own.id !== null);
     const rotation = facing(vector(first.normal), vector(scene.visits[lesion.sightings.indexOf(first)].top));
     const side = Math.min(view.width, view.height);
-    const mmPerPx = Math.max(CLOSE_UP_MM, 5 * lesion.across) / side;
+    const drawingMm = Math.max(LEAST_DRAWING_MM, DRAWING_WIDTHS * lesion.across);
+    const mmPerPx = (closely ? drawingMm : Math.max(CLOSE_UP_MM, 5 * lesion.across)) / side;
     if (!seen.axes) return view.look(vector(seen.point), rotation, mmPerPx);
     const [from, to] = [first, seen].map(ownFrame);
     view.look(
@@ -159,5 +170,14 @@ export class Pane {
     Object.assign(context, { strokeStyle: "#1c2430", lineWidth: 4 }).stroke();
     Object.assign(context, { strokeStyle: "#fff", lineWidth: 2 }).stroke();
     if (seen.id === null) pill(context, "expected here", x, y + reach + 16);
+    context.beginPath();
+    for (const point of seen.drawn) context.lineTo(...this.view.project(point));
+    context.closePath();
+    Object.assign(context, { strokeStyle: "#35f0ff", lineWidth: 1.5 }).stroke();
   }
 }
+
+export const panes = [...document.querySelectorAll(".view")].map(
+  (element, at, all) => new Pane(element, scene.visits.length - all.length + at),
+);
+export const shownVisits = () => panes.map((pane) => pane.visit);

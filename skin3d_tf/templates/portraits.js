@@ -1,11 +1,11 @@
 // A lesion's pictures: its crop at each visit, the sign of its state, and its size over time.
 
+import { SERIES, visitTitle } from "lesions.js";
 import { make } from "shared/dom.js";
 import { scene } from "shared/page.js";
 import { vector } from "shared/shapes.js";
 import { AXES, facing } from "shared/viewer.js";
 
-export const SERIES = scene.visits.length > 1;
 export const SIGNS = {
   new: { colour: "#ff5a1f", shape: "diamond", leastPx: 7, strokePx: 2.4 },
   changed: { colour: "#f13fe0", shape: "square", leastPx: 7, strokePx: 2.4 },
@@ -23,11 +23,6 @@ const SIGN_PATHS = {
   diamond: "M0-4.6 4.6 0 0 4.6-4.6 0z",
 };
 const TURNED_SHARE = 0.7; // of a crop's side: the square that is left whichever way it is turned
-
-export const visitTitle = (index) => scene.visits[index].date ?? scene.visits[index].name;
-export const stateName = (name) => (name === "baseline" && !SERIES ? "lesion" : name);
-export const growthOf = ({ ratio }) =>
-  ratio ? (ratio - 1).toLocaleString("en", { style: "percent", signDisplay: "exceptZero" }) : "";
 
 function svg(tag, attributes, ...children) {
   const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
@@ -58,6 +53,15 @@ function uprightIn(lesion) {
   );
 }
 
+// Where it has changed. The crops are aligned, so the visit before shows the same places as they were.
+function changedParts({ sightings }, visit) {
+  const next = sightings.slice(visit + 1).find((seen) => seen.id !== null);
+  const regions = sightings[visit].regions.length ? sightings[visit].regions : (next?.regions ?? []);
+  return regions.map(({ kind, outline }) =>
+    svg("polygon", { class: "changed", points: outline.join(" ") }, svg("title", {}, kind)),
+  );
+}
+
 // A square of skin. With `details`, it has a scale bar and may have the lesion's outline.
 export function portrait(lesion, visit, details = null) {
   const { crop } = lesion.sightings[visit];
@@ -75,6 +79,7 @@ export function portrait(lesion, visit, details = null) {
       { transform: `matrix(${right[0]} ${-top[0]} ${right[1]} ${-top[1]} 0 0) translate(-.5 -.5)` },
       svg("image", { href: `data:image/jpeg;base64,${crop.jpeg}`, width: 1, height: 1 }),
       details?.outline && svg("polygon", { points: crop.outline.join(" ") }),
+      ...(details?.outline ? changedParts(lesion, visit) : []),
     ),
   );
   if (details && crop.width_mm) {

@@ -152,7 +152,8 @@ def test_any_edits_leave_each_lesion_in_one_track_and_the_last_join_holds(track)
         series = run.follow()
         for kind, *ends in choices:
             at, other = (mark(run.identities[visit], "abc"[visit], centre) for visit, centre in ends)
-            correct(series, [Edit(kind, at, other if kind == "join" else None)])
+            ring = tuple(map(tuple, at.point + np.array([[9, 0, 0], [0, 9, 0], [-9, -9, 0]])))
+            correct(series, [Edit(kind, at, other if kind == "join" else None, outline=ring)])
             members = series.history.members
             assert all(len(set(own[own != DUMMY])) == (own != DUMMY).sum() for own in members)
             if kind == "join" and ends[0][0] != ends[1][0]:
@@ -164,7 +165,7 @@ def test_any_edits_leave_each_lesion_in_one_track_and_the_last_join_holds(track)
 
 
 def test_corrections_of_a_newer_format_are_refused(tmp_path):
-    (tmp_path / "corrections.json").write_text(json.dumps({"format": 3}))
+    (tmp_path / "corrections.json").write_text(json.dumps({"format": 4}))
     with pytest.raises(InputError, match="newer than this release"):
         Corrections.read(tmp_path)
 

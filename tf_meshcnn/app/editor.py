@@ -18,6 +18,13 @@ KEPT_DRAFTS = 12  # undoing further than this replays the edits from the start
 MOST_POINTS = 500  # of one stroke
 
 
+class NoEditor(InputError):
+    """A result holds nothing that can be corrected, so it is only shown."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__("it is made from other results, and follows their corrections", path)
+
+
 class Editor(ABC, Generic[Draft]):
     """A result under correction. A draft is that result after some edits, and is never changed in place.
 
@@ -55,12 +62,13 @@ class Editor(ABC, Generic[Draft]):
         """What an edit did and what else it changed, in whole sentences. Undo and Redo show it too."""
         return f"{edit['kind'].capitalize()}."
 
+    def last_said(self, edits: Sequence[Json]) -> str:
+        """What is `said` of the last of some edits. Empty if there are none."""
+        return self.said(self.after(edits[:-1]), edits[-1], self.after(edits)) if edits else ""
+
     def shown(self, edits: Sequence[Json]) -> Json:
         """The state after some edits, with what is `said` of the last one."""
-        if not edits:
-            return self.state(self._first) | {"said": ""}
-        before, after = self.after(edits[:-1]), self.after(edits)
-        return self.state(after) | {"said": self.said(before, edits[-1], after)}
+        return self.state(self.after(edits)) | {"said": self.last_said(edits)}
 
     def after(self, edits: Sequence[Json]) -> Draft:
         """The draft that some edits give, going on from the longest start of them that was made lately."""

@@ -1,5 +1,6 @@
 """The review server: whom it answers, and that nothing saved is lost."""
 
+import html
 import json
 import re
 import shutil
@@ -7,9 +8,10 @@ import socket
 import subprocess
 import sys
 from contextlib import closing
+from dataclasses import replace
 from http.client import HTTPConnection
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import urljoin, urlsplit
 
 import pytest
 
@@ -18,6 +20,7 @@ from tests import samples
 from tests.browsing import served
 from tf_meshcnn import cli, jobs
 from tf_meshcnn.app.identity import digest
+from tf_meshcnn.app.reviewing.worklist import Worklist
 from tf_meshcnn.app.store.earlier_formats import RECEIPT
 from tf_meshcnn.app.store.record import Record
 from tf_meshcnn.editors import open_editor
@@ -36,7 +39,14 @@ class Tab:
         self.address = urlsplit(address)
         status, page = self.ask("GET", f"/?{self.address.query}")
         assert status == 200
-        self.session = json.loads(re.search(r'id="data"[^>]*>(.*?)</script>', page)[1])["session"]
+        self.page = page
+        data = re.search(r'id="data"[^>]*>(.*?)</script>', page)
+        self.session = data and json.loads(data[1])["session"]
+
+    def follow(self, text):
+        """The page behind a link."""
+        link = re.search(rf'href="([^"]*)"[^>]*>{re.escape(text)}<', self.page)[1]
+        return Tab(urljoin(self.address.geturl(), html.unescape(link)))
 
     def ask(self, method, path, body=None, headers=None):
         with closing(HTTPConnection(self.address.hostname, self.address.port)) as connection:
@@ -46,7 +56,7 @@ class Tab:
 
     def post(self, action, edits, headers=None):
         own = {"Origin": f"http://{self.address.netloc}", "X-Token": self.session["token"]}
-        body = json.dumps({"revision": self.session["revision"], "edits": edits})
+        body = json.dumps({name: self.session[name] for name in ("result", "revision", "saved")} | {"edits": edits})
         return self.ask("POST", f"/{action}", body, own | {"Content-Type": "application/json"} | (headers or {}))
 
 
@@ -193,6 +203,60 @@ def test_a_killed_server_loses_no_saved_edit(result):
     assert 47 not in [tooth.number for tooth in open_editor(result).after([]).draft.result.teeth]
 
 
+def test_unsaved_edits_outlive_the_server_in_the_old_page_and_in_a_new_one(result):
+    with served(result, open_editor) as address:
+        old = Tab(address)
+        old.session |= json.loads(old.post("save", [REMOVE])[1]) | {"saved": [REMOVE]}
+        assert old.post("show", [REMOVE, RENUMBER])[0] == 200
+    with served(result, open_editor) as again:
+        assert again == address
+        new = Tab(again)
+        assert new.session["edits"][-1] == RENUMBER and "are back" in new.session["notices"][0]
+        assert old.post("save", [REMOVE, RENUMBER])[0] == 200
+        assert not Tab(again).session["notices"]
+    assert numbers(result) & {"47", "37", "38"} == {"38"}
+
+
+def test_edits_that_were_left_on_an_earlier_revision_are_not_applied(result, batch):
+    with served(result, open_editor) as address:
+        assert Tab(address).post("show", [REMOVE])[0] == 200
+    editor = open_editor(result)
+    editor.write(editor.after([RENUMBER]))
+    with served(result, open_editor) as address:
+        session = Tab(address).session
+    assert REMOVE not in session["edits"] and "not applied" in session["notices"][0]
+
+
+def test_a_worklist_puts_doubts_first_and_leads_through_all_results(result, batch, tmp_path):
+    out = result.parent
+    (tmp_path / "<b>.stl").touch()
+    jobs.segment_files([tmp_path / "<b>.stl"], out)
+    analysis = jobs.analyse_files([batch.parent / "one.ply"], out)[-1].folder
+    deep = shutil.move(out / "two", out / "patient" / "2026" / "two")
+    replace(Record.read(deep), doubts=99).write(deep)
+    with served(out, open_editor) as address:
+        worklist = Tab(address)
+        assert "&lt;b&gt;.stl" in worklist.page and "Failed" in worklist.page
+        first = worklist.follow("patient/2026/two")
+        assert first.session["walk"]["place"] == 1
+        assert first.post("save", [REMOVE])[0] == 200
+        assert "47" not in numbers(deep) and "47" in numbers(result)
+        assert "3 of 3" in first.follow("Next result").follow("Next result").page
+        assert worklist.ask("GET", f"/?{worklist.address.query}&result=../one")[0] == 404
+    with served(analysis, open_editor) as address:
+        shown = Tab(address)
+        assert "Read only" in shown.page and "Model analysis" in shown.page
+        assert shown.follow("../one").post("save", [REMOVE])[0] == 200
+    assert "47" not in numbers(result)
+
+
+def test_a_result_within_another_is_listed_and_a_part_stands_for_its_result(result):
+    inner = shutil.move(result.parent / "two", result / "later" / "two")
+    assert {item.folder for item in Worklist.meant_by(result).items} == {result, inner}
+    assert Worklist.meant_by(result).opening.folder == Worklist.meant_by(result / "teeth").opening.folder == result
+    assert Worklist.meant_by(result / "later").opening.folder == inner
+
+
 def test_what_cannot_be_opened_gets_a_way_out(result, tmp_path, capsys):
     shutil.unpack_archive(STORED / "teeth-result.zip", tmp_path / "old")
     shutil.copytree(STORED / "tracked", tmp_path / "tracked")
@@ -206,7 +270,6 @@ def test_what_cannot_be_opened_gets_a_way_out(result, tmp_path, capsys):
         for program, arguments, cause in [
             (cli, [tmp_path / "nowhere"], "no such folder"),
             (cli, [result / "teeth" / "empty"], "holds no result"),
-            (cli, [result.parent], "holds 2 results; name one"),
             (cli, [tmp_path / "old" / "out" / "arch"], "run meshcnn segment again with the same --out"),
             (cli, [old], "skin3d review"),
             (cli, [result, f"--port={taken.getsockname()[1]}"], "give another"),

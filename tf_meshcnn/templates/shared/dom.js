@@ -46,6 +46,7 @@ export const onPress = (id, action) => byId(id)?.addEventListener("click", actio
  */
 export function complain(text) {
   Object.assign(byId("trouble"), { textContent: text, hidden: !text });
+  if (text) tell("");
 }
 
 /**
@@ -54,6 +55,32 @@ export function complain(text) {
  */
 export function tell(text) {
   byId("said").textContent = text;
+}
+
+/**
+ * Show some sentences until they are closed, in place of any earlier ones.
+ * @param {string[]} notices
+ */
+export function notify(notices) {
+  byId("notice-texts").replaceChildren(...notices.map((notice) => make("p", {}, notice)));
+  byId("notices").hidden = !notices.length;
+}
+
+/**
+ * Redraw a part of the page. If that replaces the element that has the focus, the one in its place gets it.
+ * @param {() => void} redraw
+ */
+export function keepingFocus(redraw) {
+  const focused = /** @type {HTMLElement} */ (document.activeElement);
+  const holder = focused?.closest("[id]");
+  const alike = () => /** @type {HTMLElement[]} */ ([...(holder?.querySelectorAll(focused.tagName) ?? [])]);
+  const before = alike();
+  redraw();
+  if (!holder || focused.isConnected) return;
+  const after = alike();
+  const place = before.indexOf(focused);
+  const namesake = after.find((element) => element.firstChild?.isEqualNode(focused.firstChild));
+  (after.length === before.length ? after[place] : namesake)?.focus({ preventScroll: true });
 }
 
 export function leaveField() {

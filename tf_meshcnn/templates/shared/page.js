@@ -1,6 +1,6 @@
 // The page's data, as `Page` in pages.py gives it.
 
-import { byId } from "shared/dom.js";
+import { byId, keepingFocus } from "shared/dom.js";
 
 const data = JSON.parse(byId("data").textContent);
 
@@ -21,10 +21,13 @@ const drawers = [];
 export const onShow = (draw) => drawers.push(draw);
 
 export function showState() {
-  for (const draw of drawers) draw();
+  keepingFocus(() => {
+    for (const draw of drawers) draw();
+  });
 }
 
 /** @param {object} next */
 export function setState(next) {
   state = next;
+  showState();
 }

@@ -1,7 +1,8 @@
 // The tool in hand, which takes over clicks, and the keys.
 
-import { byId, complain, onPress } from "shared/dom.js";
+import { byId, complain, leaveField, notify, onPress, tell } from "shared/dom.js";
 import { showState } from "shared/page.js";
+import { stepped } from "shared/values.js";
 
 /**
  * @typedef {object} ToolBasics
@@ -19,6 +20,10 @@ export let tool = null;
 
 /** @type {Record<string, () => unknown>} What a key does, by its lower-case name. */
 export const keys = {};
+
+let repeat = false;
+/** Whether what is being acted on is the second half of a double click on a button, or a key that is held down. */
+export const isRepeat = () => repeat;
 
 /** @param {Tool | null} next */
 export function useTool(next) {
@@ -40,10 +45,7 @@ export function useTool(next) {
  */
 export function toolButton(id, begin) {
   const button = byId(id);
-  onPress(id, () => {
-    useTool(tool?.button === button ? null : { ...begin(), button });
-    button.blur(); // or Enter would press it again
-  });
+  onPress(id, () => repeat || useTool(tool?.button === button ? null : { ...begin(), button }));
 }
 
 /**
@@ -57,17 +59,43 @@ export function command(id, key, action) {
   keys[key] = action;
 }
 
-function keyAction({ key, ctrlKey, metaKey, shiftKey, altKey, target }) {
-  const name = key.toLowerCase();
-  const typing = target.matches("textarea, select");
-  if (ctrlKey || metaKey) return typing && name !== "s" ? null : keys[`ctrl+${shiftKey ? "shift+" : ""}${name}`];
-  if (typing || altKey) return null;
-  if (tool) return { escape: () => useTool(null), enter: tool.finish, backspace: tool.back }[name];
-  return keys[name];
+// The keyboard steers the view that has the focus. This goes to the first, and from one to the next.
+function toNextView() {
+  const views = /** @type {HTMLElement[]} */ ([...document.querySelectorAll(".view > canvas[tabindex]")]);
+  const current = views.find((view) => view === document.activeElement);
+  stepped(views, current, 1)?.focus();
 }
 
+/** @param {KeyboardEvent} event */
+function keyAction(event) {
+  const name = event.key.toLowerCase();
+  const target = /** @type {HTMLElement} */ (event.target);
+  const typing = target.matches("textarea, select, input[type=text]");
+  const altGraph = event.getModifierState("AltGraph") || (event.ctrlKey && event.altKey); // for [ and ] on many keyboards
+  if ((event.ctrlKey || event.metaKey) && !altGraph)
+    return typing && name !== "s" ? null : keys[`ctrl+${event.shiftKey ? "shift+" : ""}${name}`];
+  if (name === "escape") return tool && !typing ? () => useTool(null) : leaveField;
+  if (typing || (event.altKey && /^([a-z]|arrow)/.test(name))) return null;
+  if (name === "v") return toNextView;
+  if (!tool) return keys[name];
+  const onAnotherButton = target.matches("button, a") && target !== tool.button;
+  return { enter: onAnotherButton ? null : tool.finish, backspace: tool.back }[name];
+}
+
+/**
+ * @param {Event} event
+ * @param {boolean} again
+ */
+function noteInput(event, again) {
+  repeat = again;
+  if (!again && event.type !== "click") tell("");
+}
+
+addEventListener("pointerdown", (event) => noteInput(event, false), { capture: true });
+addEventListener("keydown", (event) => noteInput(event, event.repeat), { capture: true });
+addEventListener("click", (event) => event.detail && noteInput(event, event.detail > 1), { capture: true });
 addEventListener("keydown", (event) => {
-  const action = keyAction(event);
+  const action = !event.defaultPrevented && keyAction(event);
   if (!action) return;
   event.preventDefault();
   action();
@@ -76,7 +104,11 @@ addEventListener("keydown", (event) => {
 addEventListener("pointerdown", ({ target }) => {
   if (target instanceof HTMLSelectElement) target.addEventListener("change", () => target.blur(), { once: true });
 });
-onPress("finish", () => tool.finish());
+keys.w = () => byId("to-worklist")?.click();
+keys["["] = () => byId("to-previous")?.click();
+keys["]"] = () => byId("to-next")?.click();
+onPress("dismiss", () => notify([]));
+onPress("finish", () => tool?.finish());
 onPress("cancel", () => useTool(null));
 onPress("trouble", () => complain(""));
 onPress("print", () => print());

@@ -1,13 +1,16 @@
 // A view of a scan or a photograph. It has no perspective, so that its scale bar holds everywhere, and is drawn only
 // when something has changed. One WebGL context serves all views; each copies from it to a plain canvas, which prints.
 
-import { complain, make } from "shared/dom.js";
+import { complain, leaveField, make } from "shared/dom.js";
 import { drawing, vector } from "shared/shapes.js";
 import { THREE } from "shared/three.js";
 
 const CLICK_PX = 4; // a press that moves less than this is a click
 const RADIANS_PER_PX = 0.007;
 const FINEST_MM_PER_PX = 0.002;
+const STEP_PX = 10; // of an arrow key
+const ARROWS = { ArrowLeft: [1, 0], ArrowRight: [-1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
+const STEERING = "Arrows move; Shift turns; + and − zoom; Space clicks at the cross; Esc leaves.";
 const FILL = 0.9; // of the view, by what is shown whole
 export const AXES = [vector([1, 0, 0]), vector([0, 1, 0]), vector([0, 0, 1])];
 let renderer;
@@ -36,6 +39,9 @@ export class View {
   rotation = new THREE.Quaternion();
   mmPerPx = 1;
   home = new THREE.Quaternion();
+  /** @type {{width: number, height: number} | null} In place of its element's, for a view that is not on the screen. */
+  size = null;
+  density = 0; // pixels of the picture for each of its own; 0 for the screen's
   flat = false; // a photograph, which is moved and never turned
   scaled = true; // whether its millimetres are real ones
   upright = null; // an axis to turn about, as on a turntable
@@ -59,10 +65,11 @@ export class View {
 
   constructor(element, label) {
     this.element = element;
-    this.canvas = make("canvas", { role: "img", ariaLabel: label });
+    this.canvas = make("canvas", { role: "application", ariaLabel: label, tabIndex: 0 });
     const button = (text, title, onclick) => make("button", { title, ariaLabel: title, onclick }, text);
     element.prepend(
       this.canvas,
+      make("div", { className: "steering" }, STEERING),
       make(
         "div",
         { className: "zoom" },
@@ -77,6 +84,12 @@ export class View {
     this.canvas.onpointerdown = (event) => this.#down(event);
     this.canvas.onpointermove = (event) => this.#move(event);
     this.canvas.onpointerup = this.canvas.onpointercancel = (event) => this.#up(event);
+    this.canvas.onkeydown = (event) => this.#steer(event);
+    this.canvas.onfocus = this.canvas.onblur = () => this.redrawOverlay();
+    this.canvas.onmousedown = (event) => {
+      event.preventDefault(); // with the focus, the view would take the arrow keys from the page
+      leaveField();
+    };
     this.canvas.oncontextmenu = (event) => event.preventDefault();
     this.canvas.addEventListener(
       "wheel",
@@ -93,10 +106,13 @@ export class View {
   }
 
   get width() {
-    return this.element.clientWidth || 1;
+    return this.size?.width ?? (this.element.clientWidth || 1);
   }
   get height() {
-    return this.element.clientHeight || 1;
+    return this.size?.height ?? (this.element.clientHeight || 1);
+  }
+  get #density() {
+    return this.density || devicePixelRatio;
   }
   // To the right, to the top, and towards the viewer.
   get axes() {
@@ -172,18 +188,19 @@ export class View {
   snapshot(rotation) {
     const { target, mmPerPx, rotation: before } = this;
     const fitted = this.#fitted;
-    const drawNow = () => {
-      this.#render();
-      this.#compose();
-    };
     this.fit(rotation);
-    drawNow();
+    this.drawNow();
     const copy = make("canvas", { width: this.canvas.width, height: this.canvas.height });
     copy.getContext("2d").drawImage(this.canvas, 0, 0);
     this.look(target, before, mmPerPx);
     this.#fitted = fitted;
-    drawNow();
+    this.drawNow();
     return copy;
+  }
+
+  drawNow() {
+    this.#render();
+    this.#compose();
   }
 
   redraw() {
@@ -213,7 +230,7 @@ export class View {
       complain("this browser has no WebGL, so it cannot draw the scan; turn on its graphics acceleration");
       return;
     }
-    const [width, height] = [this.width, this.height].map((side) => Math.round(side * devicePixelRatio));
+    const [width, height] = [this.width, this.height].map((side) => Math.round(side * this.#density));
     if (renderer.domElement.width !== width || renderer.domElement.height !== height)
       renderer.setSize(width, height, false);
     const [across, high] = [this.width, this.height].map((side) => (side * this.mmPerPx) / 2);
@@ -221,7 +238,7 @@ export class View {
     camera.position.copy(this.target);
     camera.quaternion.copy(this.rotation);
     drawing.mmPerPx.value = this.mmPerPx;
-    drawing.density.value = devicePixelRatio;
+    drawing.density.value = this.#density;
     const world = new THREE.Scene();
     for (const object of [...this.surfaces, ...this.marks]) world.add(object);
     renderer.render(world, camera);
@@ -233,7 +250,7 @@ export class View {
       "2d",
     );
     context.drawImage(this.#picture, 0, 0);
-    context.scale(devicePixelRatio, devicePixelRatio);
+    context.scale(this.#density, this.#density);
     Object.assign(context, {
       font: "600 12px system-ui, sans-serif",
       textAlign: "center",
@@ -242,6 +259,33 @@ export class View {
     });
     this.onOverlay(context);
     if (this.scaled && this.surfaces.length) this.#scaleBar(context);
+    if (document.activeElement === this.canvas) this.#cross(context);
+  }
+
+  /** @param {CanvasRenderingContext2D} context */
+  #cross(context) {
+    context.beginPath();
+    for (const [across, down] of Object.values(ARROWS)) {
+      context.moveTo(this.width / 2 + 4 * across, this.height / 2 + 4 * down);
+      context.lineTo(this.width / 2 + 14 * across, this.height / 2 + 14 * down);
+    }
+    Object.assign(context, { strokeStyle: "#1c2430", lineWidth: 4 }).stroke();
+    Object.assign(context, { strokeStyle: "#ffd23f", lineWidth: 2 }).stroke();
+  }
+
+  /** @param {KeyboardEvent} event */
+  #steer(event) {
+    const { key, shiftKey, repeat } = event;
+    const zoom = { "+": 1 / 1.25, "=": 1 / 1.25, "-": 1.25 }[key];
+    if (event.ctrlKey || event.metaKey || event.altKey || !(zoom || key in ARROWS || key === " ")) return;
+    event.preventDefault();
+    if (zoom) return this.#zoom(zoom);
+    if (key === " ") return repeat || this.onClick(this.pick());
+    const [dx, dy] = ARROWS[key].map((way) => way * STEP_PX);
+    this.#press = { pivoted: false };
+    if (shiftKey && !this.flat) this.#turn(-dx, -dy);
+    else this.target.add(this.#offset(0, 0)).sub(this.#offset(dx, dy));
+    this.#moved();
   }
 
   #scaleBar(context) {
