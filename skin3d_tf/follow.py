@@ -53,7 +53,7 @@ def check_related(series: Series) -> None:
     """Raise `InputError` unless shared skin leads from the first visit to every other."""
     for stranger in np.flatnonzero(np.isnan(series.scales)):
         first, own = series.visits[0], series.visits[stranger]
-        cause = f"it shares no skin that can be recognised with {first.source.path}; they must overlap and show spots"
+        cause = f"it shares no skin that can be recognised with {first.source.path}; they must overlap and be sharp"
         if first.fit and own.fit:
             cause = f"too few of its lesions match those of {first.source.path}"
         raise InputError(f"{cause}. To list them together all the same, give --same_person", own.source.path)

@@ -40,6 +40,17 @@ def skin(moles=MOLES, seed=0, rings=(), colours=None):
     return cv2.GaussianBlur(image, (0, 0), 1)
 
 
+def plain_skin(moles=MOLES, seed=0, tone=SKIN):
+    """Likewise without freckles, but with pores."""
+    side = round(SIDE_MM / PIXEL_MM)
+    pores = cv2.GaussianBlur(np.random.default_rng(seed).normal(size=(side, side)).astype("f4"), (0, 0), 1.3)
+    image = np.array(tone, "f4") * (1 + 0.03 * pores / pores.std())[..., None]
+    for centre, diameter in moles.items():
+        at = np.rint(np.array(centre) / PIXEL_MM).astype(int).tolist()
+        cv2.circle(image, at, round(diameter / 2 / PIXEL_MM), (tone * (1 - BROWN)).tolist(), -1, cv2.LINE_AA)
+    return image
+
+
 def view(angle=0.0, zoom=1.0, shift=(0, 0), lean=0.0):
     """(3, 3): from the skin's millimetres to the pixels of a photograph that is 900 wide."""
     cos, sin = zoom * np.array([np.cos(angle), np.sin(angle)]) / PIXEL_MM

@@ -117,7 +117,8 @@ def test_the_ugly_duckling_leads_among_stable_lesions(tmp_path, monkeypatch):
 
 def test_photographs_of_other_skin_get_a_message_and_can_be_listed_apart(tmp_path, monkeypatch, capsys):
     others = dict.fromkeys(map(tuple, np.random.default_rng(0).uniform(30, 230, (12, 2))), 4.0)
-    paths = [str(photograph(tmp_path / f"{k}.jpg", skin(moles, k), view())) for k, moles in enumerate((MOLES, others))]
+    images = skin(MOLES, 0), skin(others, 1)
+    paths = [str(photograph(tmp_path / f"{k}.jpg", image, view(), seed=k)) for k, image in enumerate(images)]
     freckles.detect_as(monkeypatch, paths, [boxes(view(), MOLES), boxes(view(), others)])
     assert cli.main(["track", *paths, f"--out={tmp_path / 'out'}"]) == 1
     assert capsys.readouterr().err.startswith(f"{paths[1]}: it shares no skin")

@@ -50,6 +50,8 @@ def agreeing(seeds: Warp, guess: Guess) -> np.ndarray:
 
 def darker_by(first: Pattern, second: Pattern, warp: Warp) -> float:
     """By how much the second visit's shades exceed the first's, on the spots that a warp anchors."""
+    if not len(first) or not len(second):
+        return 0.0
     some = warp[:: 1 + len(warp) // SHADE_SAMPLES]
     here = first.tree.query(some.keys)[1]
     there = second.tree.query(some.reversed().keys)[1]
@@ -129,7 +131,7 @@ def grow(first: Pattern, second: Pattern, seeds: Warp) -> Warp:
     return growth.warp
 
 
-def _kin(seeds: Warp) -> np.ndarray:
+def kin_of(seeds: Warp) -> np.ndarray:
     """(s, s): whether each seed's own linear map roughly foretells each other seed."""
     offsets = seeds.points - seeds.points[:, None]
     misses = np.linalg.norm(seeds.reach[:, None] + offsets @ seeds.maps - seeds.reach, axis=2)
@@ -140,7 +142,7 @@ def _kin(seeds: Warp) -> np.ndarray:
 
 def _largest(first: Pattern, second: Pattern, seeds: Warp, nats: np.ndarray) -> Warp:
     """Grow from each family of seeds that could beat the best so far, since a pattern of spots can recur."""
-    kin = _kin(seeds)
+    kin = kin_of(seeds)
     best = Warp.empty()
     untried = np.ones(len(seeds), bool)
     best_nats = 0.0
