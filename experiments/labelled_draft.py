@@ -7,9 +7,10 @@ import numpy as np
 from tf_meshcnn.mesh.core import Mesh
 from tf_meshcnn.mesh.rigid import Frame
 from tf_meshcnn.teeth import fdi
-from tf_meshcnn.teeth.correcting.draft import Draft, Verdict
+from tf_meshcnn.teeth.correcting.draft import Draft
 from tf_meshcnn.teeth.result import Segmentation
 from tf_meshcnn.teeth.segment import labels_of_vertices
+from tf_meshcnn.teeth.tooth import Verdict
 
 
 def labelled_draft(mesh: Mesh, numbers: np.ndarray) -> Draft:

@@ -11,12 +11,13 @@ from tf_meshcnn.teeth import fdi
 from tf_meshcnn.teeth.data.generate import generate_set_up
 from tf_meshcnn.teeth.measuring.measure import measure_teeth
 from tf_meshcnn.teeth.result import Segmentation
+from tf_meshcnn.teeth.tooth import Verdict
 
 UPRIGHT = Frame(np.eye(3), np.zeros(3))
 
 
 def measured(mesh, numbers, frame=UPRIGHT):
-    return measure_teeth(mesh, numbers, defaultdict(lambda: 1.0), frame)
+    return measure_teeth(mesh, numbers, defaultdict(Verdict), frame)
 
 
 @cache

@@ -19,7 +19,7 @@ from tf_meshcnn.teeth.measuring.measure import measure_teeth, remeasured
 from tf_meshcnn.teeth.result import Segmentation
 from tf_meshcnn.teeth.segment import segment
 from tf_meshcnn.teeth.solids import closed_crowns
-from tf_meshcnn.teeth.tooth import Tooth
+from tf_meshcnn.teeth.tooth import Tooth, Verdict
 
 SPLITS = ("test", "third-scanner")
 IN_LINE_MM = 1.0  # farther beside its crown's centre, the line between two borders is no width
@@ -86,7 +86,7 @@ def generated_analysis() -> list[dict[str, Any]]:
     measured: list[Tooth] = []
     for jaw in fdi.JAWS:
         set_up = generate_set_up(jaw, overlaps_mm=OVERLAPS_MM)
-        teeth = measure_teeth(set_up.mesh, set_up.numbers, defaultdict(lambda: 1.0), Frame(np.eye(3), np.zeros(3)))
+        teeth = measure_teeth(set_up.mesh, set_up.numbers, defaultdict(Verdict), Frame(np.eye(3), np.zeros(3)))
         measured += teeth
         known += map(set_up.as_made, teeth)
     return [

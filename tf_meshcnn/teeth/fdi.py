@@ -67,6 +67,11 @@ def jaw_of(number: int) -> str:
     return "upper" if successor(number) < 30 else "lower"
 
 
+def in_other_jaw(number: int) -> int:
+    """The number of the same slot in the other jaw: what a tooth becomes if its scan's jaw was mistaken."""
+    return number + (20 if jaw_of(number) == "upper" else -20)
+
+
 def jaws_in(jaw: str) -> tuple[str, ...]:
     """The jaws of a result whose `jaw` is "upper", "lower" or "both"."""
     return JAWS if jaw == "both" else (jaw,)

@@ -22,7 +22,7 @@ from tf_meshcnn.teeth.finding.jaws import find_jaws
 from tf_meshcnn.teeth.finding.sighting import Sighting
 from tf_meshcnn.teeth.measuring.measure import measure_teeth
 from tf_meshcnn.teeth.result import Segmentation
-from tf_meshcnn.teeth.tooth import Tooth
+from tf_meshcnn.teeth.tooth import Tooth, Verdict
 
 NATS_PER_MM = 40.0  # how much the final boundaries count for the band, beside the network's own logit
 SHARP_ENOUGH = 0.93  # nearly all well cut validation teeth are sharper
@@ -64,10 +64,19 @@ def _band(fine: Mesh, numbers: np.ndarray, logits: np.ndarray) -> np.ndarray:
 
 
 def _measure(fine: Mesh, numbers: np.ndarray, sharpness: np.ndarray, seen: Sighting, frame: Frame) -> tuple[Tooth, ...]:
-    """A tooth's confidence is that its number is right, that its outline holds one crown, and that this is sharp."""
+    """An outline is sound if it holds one crown and is sharp."""
     assert seen.numbering is not None and seen.evidence is not None
-    confidence = seen.numbering.certainty * seen.evidence.sound * np.minimum(sharpness / SHARP_ENOUGH, 1) ** 2
-    return measure_teeth(fine, numbers, dict(zip(seen.numbering.numbers.tolist(), confidence.tolist())), frame)
+    sound = seen.evidence.sound * np.minimum(sharpness / SHARP_ENOUGH, 1) ** 2
+    verdicts = map(Verdict, seen.numbering.certainty.tolist(), sound.tolist())
+    return measure_teeth(fine, numbers, dict(zip(seen.numbering.numbers.tolist(), verdicts)), frame)
+
+
+def _unnumbered(seen: Sighting, to_mm: Frame) -> list[np.ndarray]:
+    """In the scan's frame, the centres of the sound crowns that got no number."""
+    if seen.numbering is None or seen.evidence is None:
+        return []
+    whole = (seen.evidence.sound > 0.5) & (seen.evidence.areas_mm2 > fdi.WHOLE_CROWN_MM2)
+    return list(to_mm.then(seen.frame).undo(seen.evidence.centres[whole & (seen.numbering.numbers == 0)]))
 
 
 def _outline_set_up(seen: Sighting, turn: Frame, to_mm: Frame) -> _Arch:
@@ -174,4 +183,7 @@ def segment(
     frames = {seen.numbering.jaw: arch.frame for seen, arch in zip(jaws.sightings, arches) if seen.numbering}
     teeth = tuple(tooth for arch in arches for tooth in arch.teeth)
     jaw = "both" if len(frames) > 1 else next(iter(frames))
-    return Segmentation(scan, jaws.units, frame, in_band > 0, jaw, vertex_labels, face_labels, teeth, frames)
+    unnumbered = tuple(centre for seen in jaws.sightings for centre in _unnumbered(seen, jaws.to_mm))
+    return Segmentation(
+        scan, jaws.units, frame, in_band > 0, jaw, vertex_labels, face_labels, teeth, frames, unnumbered=unnumbered
+    )

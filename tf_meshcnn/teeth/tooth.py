@@ -1,7 +1,8 @@
 """One tooth of a scan, and what is measured on it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
@@ -9,6 +10,48 @@ from tf_meshcnn.mesh.core import Mesh
 from tf_meshcnn.mesh.rigid import Frame
 
 DOUBTFUL_BELOW = 0.8
+GUESS = 0.5  # the confidence in what neither a model nor a person has vouched for
+
+# Who gave a number or an outline. An "edit" of another tooth can move a number. Corrections of formats 1 and 2 leave
+# it "unrecorded" who numbered a crown that was redrawn.
+Author = Literal["model", "person", "edit", "unrecorded"]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The probabilities that a tooth's `number` is right and that its `outline` is sound, and who gave each."""
+
+    number: float = 1.0
+    outline: float = 1.0
+    number_by: Author = "model"
+    outline_by: Author = "model"
+
+    def number_chosen(self) -> "Verdict":
+        return replace(self, number=1.0, number_by="person")
+
+    def number_guessed(self) -> "Verdict":
+        return replace(self, number=min(self.number, GUESS), number_by="edit")
+
+    def outline_chosen(self) -> "Verdict":
+        return replace(self, outline=1.0, outline_by="person")
+
+    def outline_doubted(self) -> "Verdict":
+        """Unless a person has vouched for it."""
+        return self if self.outline_by == "person" else replace(self, outline=min(self.outline, GUESS))
+
+    @property
+    def doubts(self) -> tuple[str, ...]:
+        """Which of "number" and "outline" a person should check."""
+        if self.number * self.outline >= DOUBTFUL_BELOW:
+            return ()
+        chances = {"number": self.number, "outline": self.outline}
+        return tuple(part for part, chance in chances.items() if chance**2 < DOUBTFUL_BELOW)
+
+    @property
+    def chosen(self) -> tuple[str, ...]:
+        """Which of "number" and "outline" a person has set or confirmed."""
+        authors = {"number": self.number_by, "outline": self.outline_by}
+        return tuple(part for part, author in authors.items() if author == "person")
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +98,7 @@ class Tooth:
 
     Attributes:
         number: The FDI number.
-        confidence: The probability that the number is right and the outline sound.
+        verdict: How sure its number and its outline are.
         centre: The centroid of the crown's surface.
         crown: The scanned surface. `solids.closed_crowns` completes it.
         curve: (p, 3), the closed line between the crown and its gum or neighbours.
@@ -69,11 +112,10 @@ class Tooth:
         landmarks: Its points.
         partial: Too little of the crown shows, or it is too unlike its kind, to rely on axes, landmarks and sizes.
         arch_frame: From the scan to the frame of this tooth's arch, in millimetres.
-        corrected: A person has set it.
     """
 
     number: int
-    confidence: float
+    verdict: Verdict
     centre: np.ndarray
     crown: Mesh
     curve: np.ndarray
@@ -86,9 +128,18 @@ class Tooth:
     landmarks: Landmarks
     partial: bool
     arch_frame: Frame
-    corrected: bool = False
+
+    @property
+    def confidence(self) -> float:
+        """The probability that the number is right and the outline sound."""
+        return self.verdict.number * self.verdict.outline
+
+    @property
+    def corrected(self) -> bool:
+        """Whether a person has set or confirmed its number or its outline."""
+        return bool(self.verdict.chosen)
 
     @property
     def doubtful(self) -> bool:
-        """Whether a person should check its number and outline."""
-        return self.confidence < DOUBTFUL_BELOW and not self.corrected
+        """Whether a person should check its number or its outline."""
+        return bool(self.verdict.doubts)

@@ -12,6 +12,7 @@ from tf_meshcnn.mesh.rigid import Frame
 from tf_meshcnn.teeth.analysis import analyse, analyse_teeth
 from tf_meshcnn.teeth.data.generate import CROWNS_MM, UPPER_CROWNS_MM, generate_arch, generate_set_up
 from tf_meshcnn.teeth.results.analysis_report import summary, write_analysis
+from tf_meshcnn.teeth.tooth import Verdict
 
 UPPER_MM = 2 * UPPER_CROWNS_MM[:, 0].cumsum()  # from the midline to each tooth, on both sides
 LOWER_MM = 2 * CROWNS_MM[:, 0].cumsum()
@@ -92,7 +93,7 @@ def test_a_scanned_arch_in_line_has_no_crowding_in_any_pose():
     [
         (None, "absent: 15"),
         ({"number": 55}, "milk tooth: 55"),
-        ({"confidence": 0.79}, "doubtful: 15"),
+        ({"verdict": Verdict(0.79)}, "doubtful: 15"),
         ({"partial": True}, "partly seen or of unusual shape: 15"),
     ],
 )
@@ -106,7 +107,7 @@ def test_a_tooth_that_cannot_be_used_withholds_just_the_measures_that_need_it(te
 
 
 def test_a_tooth_that_a_person_confirmed_is_used(teeth):
-    confirmed = [replace(tooth, confidence=0.1, corrected=True) for tooth in teeth]
+    confirmed = [replace(tooth, verdict=Verdict(0.1).number_chosen()) for tooth in teeth]
     assert all(measure.value is not None for measure in analyse_teeth(confirmed).measures)
 
 

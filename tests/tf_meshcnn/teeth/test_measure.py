@@ -20,6 +20,7 @@ from tf_meshcnn.teeth.measuring import axes
 from tf_meshcnn.teeth.measuring.measure import remeasured
 from tf_meshcnn.teeth.measuring.shapes import kind_of, mean_crowns
 from tf_meshcnn.teeth.solids import closed_crowns
+from tf_meshcnn.teeth.tooth import Verdict
 
 
 def sizes(teeth):
@@ -94,7 +95,7 @@ def test_three_teeth_measure_as_they_do_in_the_whole_arch(arch, teeth):
 
 def test_a_new_number_across_the_midline_swaps_mesial_and_distal(teeth):
     old = next(tooth for tooth in teeth if tooth.number == 41)
-    (new,) = remeasured([replace(old, number=31, confidence=0.5, corrected=True)])
+    (new,) = remeasured([replace(old, number=31, verdict=Verdict(0.5).outline_chosen())])
     assert lengths(new.landmarks.mesial - old.landmarks.distal) < 1
     assert (new.number, new.confidence, new.corrected) == (31, 0.5, True)
 

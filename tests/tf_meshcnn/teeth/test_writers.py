@@ -35,7 +35,7 @@ def test_labels_table_and_report_hold_both_jaws_and_the_milk_tooth(written):
     assert labels["margin"] == result.margin.tolist() and set(labels["instances"]) == set(range(28))
     rows = samples.rows(folder / "teeth.csv")
     assert len(rows) == 27 and (rows[-1]["number"], rows[-1]["name"]) == ("85", "lower right second milk molar")
-    assert report.summary(result) == "Both jaws, 27 teeth"
+    assert report.summary(result) == "Both jaws, 27 teeth, not whole 85"
     assert "lower right second milk molar" in (folder / "report.html").read_text("utf-8")
 
 

@@ -1,61 +1,22 @@
-"""A person's corrections to an arch, which later runs keep."""
+"""Apply a person's corrections, stored and new, to what the model found."""
 
-import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
-from pathlib import Path
+from dataclasses import replace
 
 import numpy as np
 
-from tf_meshcnn.app.errors import InputError, parsing
-from tf_meshcnn.app.store.names import CORRECTIONS as FILE
-from tf_meshcnn.app.stored import check_format, replace_file
+from tf_meshcnn.app.errors import InputError
 from tf_meshcnn.teeth import fdi
 from tf_meshcnn.teeth.correcting.draft import Draft
-from tf_meshcnn.teeth.correcting.outlines import DrawnCrown, faces_within, painted, replaced_by
+from tf_meshcnn.teeth.correcting.outlines import DrawnCrown, faces_within, painted, replaced_by, with_author
+from tf_meshcnn.teeth.correcting.stored import GUM, Corrections, Mark
 from tf_meshcnn.teeth.measuring.measure import remeasured
-from tf_meshcnn.teeth.result import Segmentation
+from tf_meshcnn.teeth.result import Segmentation, Uncorrected
 from tf_meshcnn.teeth.tooth import Tooth
 
-FORMAT = 2
-GUM = 0
 ON_CROWN_MM = 1.0  # a point this close to a crown's vertex is on that tooth
 AT_CENTRE_MM = 2.5  # and so is one this close to its centre, which is the point that format 1 stored
-
-
-@dataclass(frozen=True)
-class Corrections:
-    """They name places on the scan, so they hold even if a model numbers or cuts differently.
-
-    `teeth` holds (point, number) pairs for teeth that the model cuts out, and `outlines` those that a person has.
-    """
-
-    jaw: str | None = None
-    units: str | None = None
-    teeth: list[tuple[list[float], int]] = field(default_factory=list)
-    outlines: list[DrawnCrown] = field(default_factory=list)
-
-    def write(self, folder: Path, scan_digest: str) -> None:
-        """Store them in a result's folder, unless there are none."""
-        if self != Corrections():
-            replace_file(folder / FILE, json.dumps({"format": FORMAT, "scan": scan_digest} | asdict(self)).encode())
-
-    @classmethod
-    def read(cls, folder: Path, scan_digest: str) -> "Corrections":
-        """What an earlier run stored in `folder`. Raises InputError if that is damaged or is for another scan."""
-        if not (folder / FILE).is_file():
-            return cls()
-        with parsing(folder / FILE, "corrections file"):
-            content = json.loads((folder / FILE).read_bytes())
-            check_format(content.get("format", 1), FORMAT)
-            if content["scan"] != scan_digest:
-                raise InputError("these corrections are for a different scan, and would be lost; give another --out")
-            teeth = [([float(x), float(y), float(z)], int(number)) for (x, y, z), number in content["teeth"]]
-            jaw = content["jaw"]
-            if "format" not in content:  # such a result had one jaw, so a corrected number says which
-                jaw = jaw or next((fdi.jaw_of(number) for _, number in teeth if number), None)
-            return cls(jaw, content["units"], teeth, [DrawnCrown(**own) for own in content.get("outlines", [])])
 
 
 def parse_renumbering(entries: Sequence[str]) -> dict[int, int]:
@@ -107,7 +68,7 @@ def _check(result: Segmentation, changes: Mapping[int, int]) -> None:
 
 
 def renumbered(result: Segmentation, changes: Mapping[int, int]) -> Segmentation:
-    """Give teeth other numbers, all at once; 0 turns one into gum.
+    """Give teeth other numbers, all at once; 0 turns one into gum. Their verdicts stay.
 
     Raises:
         InputError: An old number is not there, a new one is not of that jaw, or two teeth would share a place.
@@ -119,13 +80,7 @@ def renumbered(result: Segmentation, changes: Mapping[int, int]) -> Segmentation
     _check(result, changes)
     table = np.arange(fdi.NUMBER_LIMIT)
     table[list(changes)] = list(changes.values())
-    teeth = tuple(
-        replace(tooth, number=changes[tooth.number], confidence=1.0, corrected=True)
-        if tooth.number in changes
-        else tooth
-        for tooth in result.teeth
-        if table[tooth.number]
-    )
+    teeth = [replace(tooth, number=int(table[tooth.number])) for tooth in result.teeth if table[tooth.number]]
     vertex_labels = table[result.vertex_labels]
     return replace(result, vertex_labels=vertex_labels, face_labels=table[result.face_labels], teeth=remeasured(teeth))
 
@@ -149,46 +104,74 @@ def _meant(old: int, new: int, result: Segmentation, given: Mapping[int, int]) -
     return old
 
 
+def _marks_by_tooth(result: Segmentation, stored: Corrections) -> tuple[dict[int, Mark], list[Mark]]:
+    """The marks by the model's number of their tooth; and those that ask for gum where the model finds gum."""
+    marks: dict[int, Mark] = {}
+    already_gum = []
+    for mark in stored.teeth:
+        if tooth := tooth_at(result, mark.point):
+            if marks.setdefault(tooth.number, mark).number != mark.number:
+                raise InputError("two teeth that were corrected are now found as one; give another --out")
+        elif mark.number == GUM:
+            already_gum.append(mark)
+        else:
+            raise InputError(f"the tooth that was corrected to {mark.number} is no longer found; give another --out")
+    return marks, already_gum
+
+
+def _given(marks: Mapping[int, Mark]) -> dict[int, int]:
+    return {original: mark.number for original, mark in marks.items() if mark.number_by != "model"}
+
+
 def _numbered(
     result: Segmentation, stored: Corrections, changes: Mapping[int, int]
 ) -> tuple[Segmentation, Corrections]:
-    given: dict[int, int] = {}
-    points: dict[int, list[float]] = {}
-    already_gum = []
-    for point, number in stored.teeth:
-        if tooth := tooth_at(result, point):
-            if given.setdefault(tooth.number, number) != number:
-                raise InputError("two teeth that were corrected are now found as one; give another --out")
-            points[tooth.number] = point
-        elif number == GUM:
-            already_gum.append((point, number))
-        else:
-            raise InputError(f"the tooth that was corrected to {number} is no longer found; give another --out")
-    given |= {_meant(old, new, result, given): new for old, new in changes.items()}
-    teeth = [
-        (points.get(tooth.number) or point_on(tooth), given[tooth.number])
+    marks, already_gum = _marks_by_tooth(result, stored)
+    chosen = {_meant(old, new, result, _given(marks)): new for old, new in changes.items()}
+    for tooth in result.teeth:
+        if tooth.number in chosen:
+            mark = marks.get(tooth.number) or Mark(point_on(tooth), tooth.number)
+            marks[tooth.number] = mark._replace(number=chosen[tooth.number], number_by="person")
+    teeth = tuple(
+        replace(tooth, verdict=marks[tooth.number].applied_to(tooth.verdict)) if tooth.number in marks else tooth
         for tooth in result.teeth
-        if tooth.number in given
-    ]
-    return renumbered(result, given), replace(stored, teeth=teeth + already_gum)
+    )
+    corrected = renumbered(replace(result, teeth=teeth), _given(marks))
+    return corrected, replace(stored, teeth=[*marks.values(), *already_gum])
 
 
 def _renumbered_outlines(
     rest: Segmentation, stored: Corrections, changes: Mapping[int, int]
 ) -> tuple[list[DrawnCrown], dict[int, int]]:
     """The outlines after the changes that mean them, and the other changes, which mean the `rest` of the teeth."""
-    corrected = [tooth_at(rest, point) for point, _ in stored.teeth]
-    meant_otherwise = {tooth.number for tooth in rest.teeth if tooth not in corrected}
-    meant_otherwise |= {GUM for tooth, (_, number) in zip(corrected, stored.teeth) if tooth and number == GUM}
+    given = _given(_marks_by_tooth(rest, stored)[0])
+    meant_otherwise = {tooth.number for tooth in rest.teeth if tooth.number not in given} | ({GUM} & {*given.values()})
     others = dict(changes)
     outlines = []
     for outline in stored.outlines:
         if outline.number in others and outline.number not in meant_otherwise:
-            outline = replace(outline, number=others.pop(outline.number), confidence=1.0, corrected=True)
+            outline = replace(outline, number=others.pop(outline.number), verdict=outline.verdict.number_chosen())
         if outline.number != GUM and not any(outline.number in fdi.ALL_NUMBERS[jaw] for jaw in rest.frames):
             raise InputError(f"{outline.number} is not a tooth of the {rest.jaw} jaw; --jaw changes the jaw")
         outlines.append(outline)
     return outlines, others
+
+
+def _outlined(
+    result: Segmentation, stored: Corrections, changes: Mapping[int, int]
+) -> tuple[Segmentation, Corrections]:
+    if not result.jaw:
+        raise InputError("this model does not number teeth, so the corrected ones would be lost; give another --out")
+    draft = Draft.of(result)
+    regions = [faces_within(draft, outline) for outline in stored.outlines]
+    stored = replace(
+        stored, outlines=[with_author(own, draft, region) for own, region in zip(stored.outlines, regions)]
+    )
+    rest = renumbered(result, dict.fromkeys(replaced_by(draft, regions), GUM))
+    outlines, others = _renumbered_outlines(rest, stored, changes)
+    rest, stored = _numbered(rest, stored, others)
+    _check_places([tooth.number for tooth in rest.teeth] + [outline.number for outline in outlines])
+    return painted(draft, rest, outlines, regions), replace(stored, outlines=outlines)
 
 
 def apply(result: Segmentation, stored: Corrections, changes: Mapping[int, int]) -> tuple[Segmentation, Corrections]:
@@ -206,14 +189,7 @@ def apply(result: Segmentation, stored: Corrections, changes: Mapping[int, int])
     Raises:
         InputError: A corrected tooth is no longer found, or as for `renumbered`.
     """
-    if not stored.outlines:
-        return _numbered(result, stored, changes)
-    if not result.jaw:
-        raise InputError("this model does not number teeth, so the corrected ones would be lost; give another --out")
-    draft = Draft.of(result)
-    regions = [faces_within(draft, outline) for outline in stored.outlines]
-    rest = renumbered(result, dict.fromkeys(replaced_by(draft, regions), GUM))
-    outlines, others = _renumbered_outlines(rest, stored, changes)
-    rest, stored = _numbered(rest, stored, others)
-    _check_places([tooth.number for tooth in rest.teeth] + [outline.number for outline in outlines])
-    return painted(draft, rest, outlines, regions), replace(stored, outlines=outlines)
+    corrected, stored = (_outlined if stored.outlines else _numbered)(result, stored, changes)
+    if result.face_labels is None or not (stored.teeth or stored.outlines):
+        return corrected, stored
+    return replace(corrected, uncorrected=Uncorrected(result.face_labels, result.verdicts)), stored

@@ -14,15 +14,7 @@ from tf_meshcnn.teeth.finding.band import BAND_MM, band
 from tf_meshcnn.teeth.measuring.measure import measure_teeth
 from tf_meshcnn.teeth.result import Segmentation
 from tf_meshcnn.teeth.segment import LOOSE_REACH, labels_of_vertices
-from tf_meshcnn.teeth.tooth import Tooth
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """A tooth's `confidence` and `corrected`. The default is that of a tooth which a person has set."""
-
-    confidence: float = 1.0
-    corrected: bool = True
+from tf_meshcnn.teeth.tooth import Tooth, Verdict
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,16 +60,15 @@ class Draft:
 
     @property
     def verdicts(self) -> dict[int, Verdict]:
-        return {tooth.number: Verdict(float(tooth.confidence), tooth.corrected) for tooth in self.result.teeth}
+        return self.result.verdicts
 
     def measured(self, numbers: np.ndarray, verdicts: Mapping[int, Verdict]) -> tuple[Tooth, ...]:
         """The teeth that `numbers` give the surface, which all have a verdict."""
-        confidences = {number: verdict.confidence for number, verdict in verdicts.items()}
         teeth: list[Tooth] = []
         for jaw, surface in self.surfaces.items():
             own = np.where(np.isin(numbers, fdi.ALL_NUMBERS[jaw]), numbers, 0)
-            teeth += measure_teeth(surface, own, confidences, self.result.frames[jaw])
-        return tuple(replace(tooth, corrected=verdicts[tooth.number].corrected) for tooth in teeth)
+            teeth += measure_teeth(surface, own, verdicts, self.result.frames[jaw])
+        return tuple(teeth)
 
     def _margin(self, numbers: np.ndarray) -> np.ndarray:
         """The band, drawn again around the faces that have changed."""

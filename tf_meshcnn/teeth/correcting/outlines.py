@@ -7,9 +7,10 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from tf_meshcnn.app.errors import InputError
-from tf_meshcnn.teeth.correcting.draft import Draft, Verdict
+from tf_meshcnn.teeth.correcting.draft import Draft
 from tf_meshcnn.teeth.correcting.strokes import border_of, pieces
 from tf_meshcnn.teeth.result import Segmentation
+from tf_meshcnn.teeth.tooth import Verdict
 
 SAME_EDGE_MM = 1e-4  # points are stored ten times as finely
 SAME_AREA = 0.05  # as a share; an outline that has a gap holds far more
@@ -22,15 +23,14 @@ class DrawnCrown:
 
     Attributes:
         number: The FDI number, or 0 for a tooth that was made gum.
-        confidence, corrected: As in `Tooth`. A neighbour whose border was moved keeps those that it had.
+        verdict: A neighbour whose border was moved keeps the one that it had.
         border: The middles of the edges around it.
         inside: A point in each of its pieces.
         area_mm2: By which a damaged outline is noticed.
     """
 
     number: int
-    confidence: float
-    corrected: bool
+    verdict: Verdict
     border: list[list[float]]
     inside: list[list[float]]
     area_mm2: float
@@ -54,11 +54,9 @@ def outline_of(draft: Draft, number: int) -> DrawnCrown:
     own = draft.numbers == number
     border_mm = _edge_middles(draft)[border_of(draft.surface, own)]
     first_faces = np.unique(_pieces_within(draft, border_mm)[own], return_index=True)[1]
-    verdict = draft.verdicts[number]
     return DrawnCrown(
         number=number,
-        confidence=verdict.confidence,
-        corrected=verdict.corrected,
+        verdict=draft.verdicts[number],
         border=frame.undo(border_mm).round(digits).tolist(),
         inside=frame.undo(draft.surface.centres[own][first_faces]).round(digits).tolist(),
         area_mm2=round(float(draft.surface.areas[own].sum()), 3),
@@ -88,6 +86,16 @@ def replaced_by(draft: Draft, regions: Sequence[np.ndarray]) -> list[int]:
     return (np.flatnonzero(replaced[1:]) + 1).tolist()
 
 
+def with_author(outline: DrawnCrown, model: Draft, region: np.ndarray) -> DrawnCrown:
+    """Where it was not recorded who numbered a crown: the model, if it gives that number there, and else a person."""
+    if outline.verdict.number_by != "unrecorded":
+        return outline
+    if outline.number and outline.number in replaced_by(model, [region]):
+        verdict = replace(outline.verdict, number=model.verdicts[outline.number].number, number_by="model")
+        return replace(outline, verdict=verdict)
+    return replace(outline, verdict=outline.verdict.number_chosen())
+
+
 def painted(
     draft: Draft, rest: Segmentation, outlines: Sequence[DrawnCrown], regions: Sequence[np.ndarray]
 ) -> Segmentation:
@@ -97,5 +105,5 @@ def painted(
     for outline, region in zip(outlines, regions):
         if outline.number:
             numbers[region] = outline.number
-    verdicts = {outline.number: Verdict(outline.confidence, outline.corrected) for outline in outlines}
+    verdicts = {outline.number: outline.verdict for outline in outlines}
     return draft.relabelled(numbers, others.verdicts | verdicts).result

@@ -15,6 +15,7 @@ from tf_meshcnn.teeth.finding.refine import BOUNDARY_COST, boundary_costs
 CLICK_SLACK_MM = 0.7
 PATH_SLACK_MM = 1.5
 UNSNAPPED_SLACK_MM = 0.1
+LEFT_LINE_FLATNESS = 1.0  # as on a plane
 REACH_MM = 4.0  # a path stays this near to its stroke
 STEP_MM = 0.2
 
@@ -45,6 +46,7 @@ def trace(
     snap: bool,
     ends_on: np.ndarray | None = None,
     within: np.ndarray | None = None,
+    leaving: np.ndarray | None = None,
     axes: int = 3,
 ) -> np.ndarray:
     """The path along a mesh's edges through some points.
@@ -55,6 +57,7 @@ def trace(
         snap: Whether the path, and each point, moves to a crease that is near.
         ends_on: Vertices, of which those nearest to the first and the last point are the path's ends.
         within: A mask of faces, between which it must run.
+        leaving: Vertices of a line that is being moved. Its own crease does not draw the path back.
         axes: 2 to measure distances from the points as seen from above, so that a path can run over a crown.
 
     Returns:
@@ -78,6 +81,9 @@ def trace(
     ends = all_ends[usable]
     spans = lengths(mesh.vertices[ends[:, 0]] - mesh.vertices[ends[:, 1]]) + 1e-9
     flatness = boundary_costs(mesh, mesh.twins[usable]) / (BOUNDARY_COST * spans) if snap else np.ones(len(ends))
+    if leaving is not None:
+        on_old_line = np.isin(ends, leaving).any(1)
+        flatness[on_old_line] = np.maximum(flatness[on_old_line], LEFT_LINE_FLATNESS)
     straying = (offsets[ends].mean(1) / (PATH_SLACK_MM if snap else UNSNAPPED_SLACK_MM)) ** 2
     graph = sparse.csr_array((spans * (flatness + straying), ends.T.astype(np.int32)), shape=(len(places),) * 2)
 

@@ -15,6 +15,7 @@ from tf_meshcnn.mesh.files import READERS, UNREADABLE, is_scan, read_scan
 from tf_meshcnn.predictor import Predictor
 from tf_meshcnn.shipped import TEETH_MODEL
 from tf_meshcnn.teeth.correcting import corrections
+from tf_meshcnn.teeth.correcting.stored import Corrections
 from tf_meshcnn.teeth.file_names import patient_of
 from tf_meshcnn.teeth.result import Segmentation
 from tf_meshcnn.teeth.results import report
@@ -60,8 +61,8 @@ class Segmenter:
         scan = read_scan(path)
 
         def work(new: Staging) -> Segmentation:
-            known = corrections.Corrections.read(folder, scans[0].digest)
-            known = replace(known, jaw=self.jaw or known.jaw, units=self.units or known.units)
+            known = Corrections.read(folder, scans[0].digest)
+            known = replace(known.in_jaw(self.jaw) if self.jaw else known, units=self.units or known.units)
             result = segment(scan.mesh, self._predictor, jaw=known.jaw, units=known.units, name=path.name)
             result, known = corrections.apply(result, known, self.renumber)
             write_result(result, new.folder, folder.name, scan.space, patient_of(path))

@@ -1,6 +1,6 @@
 """Cut out each tooth, outline it, and measure it in its own axes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +12,7 @@ from tf_meshcnn.teeth import fdi
 from tf_meshcnn.teeth.measuring import axes, margins
 from tf_meshcnn.teeth.measuring.landmarks import find_landmarks
 from tf_meshcnn.teeth.measuring.shapes import kind_of, mean_crowns
-from tf_meshcnn.teeth.tooth import Tooth
+from tf_meshcnn.teeth.tooth import Tooth, Verdict
 
 LEAST_SHOWN = 0.8  # of the mean crown; the labelled teeth that show less are erupting, cut off or misnumbered
 
@@ -22,8 +22,7 @@ class _Cut:
     """A tooth before it is measured, in its arch's frame."""
 
     number: int
-    confidence: float
-    corrected: bool
+    verdict: Verdict
     crown: Mesh
     curve: np.ndarray
 
@@ -38,7 +37,7 @@ def _tooth(cut: _Cut, pose: axes.Poses, shown: float, frame: Frame) -> Tooth:
     weights = cut.crown.areas + 1e-12
     return Tooth(
         number=cut.number,
-        confidence=cut.confidence,
+        verdict=cut.verdict,
         centre=frame.undo(weights @ cut.crown.centres / weights.sum()),
         crown=cut.crown.moved(frame.undo(cut.crown.vertices)),
         curve=frame.undo(cut.curve),
@@ -51,7 +50,6 @@ def _tooth(cut: _Cut, pose: axes.Poses, shown: float, frame: Frame) -> Tooth:
         landmarks=landmarks.moved(frame.then(own).undo),
         partial=bool(shown < LEAST_SHOWN),
         arch_frame=frame,
-        corrected=cut.corrected,
     )
 
 
@@ -64,13 +62,13 @@ def _measured(cuts: Sequence[_Cut], frame: Frame) -> tuple[Tooth, ...]:
     return tuple(_tooth(cut, poses[row], shown[row], frame) for row, cut in enumerate(cuts))
 
 
-def measure_teeth(mesh: Mesh, numbers: np.ndarray, confidences: dict[int, float], frame: Frame) -> tuple[Tooth, ...]:
+def measure_teeth(mesh: Mesh, numbers: np.ndarray, verdicts: Mapping[int, Verdict], frame: Frame) -> tuple[Tooth, ...]:
     """Measure the teeth of one jaw.
 
     Args:
         mesh: A welded surface in the arch's frame, in millimetres, wound outwards.
         numbers: (m,) each face's FDI number, or 0 for gum.
-        confidences: By number.
+        verdicts: By number.
         frame: From the scan to the arch's frame.
 
     Returns:
@@ -79,7 +77,7 @@ def measure_teeth(mesh: Mesh, numbers: np.ndarray, confidences: dict[int, float]
     present = (np.flatnonzero(np.bincount(numbers, minlength=1)[1:]) + 1).tolist()
     crowns = [mesh.subset(np.flatnonzero(numbers == number)) for number in present]
     cuts = [
-        _Cut(number, confidences[number], False, crown, margin)
+        _Cut(number, verdicts[number], crown, margin)
         for number, crown, margin in zip(present, crowns, margins.margins(mesh, numbers, crowns))
     ]
     return _measured(cuts, frame)
@@ -100,8 +98,7 @@ def remeasured(teeth: Sequence[Tooth]) -> tuple[Tooth, ...]:
             frame = own[0].arch_frame
             crowns = [tooth.crown.moved(frame.apply(tooth.crown.vertices)) for tooth in own]
             cuts = [
-                _Cut(tooth.number, tooth.confidence, tooth.corrected, crown, frame.apply(tooth.curve))
-                for tooth, crown in zip(own, crowns)
+                _Cut(tooth.number, tooth.verdict, crown, frame.apply(tooth.curve)) for tooth, crown in zip(own, crowns)
             ]
             measured += _measured(cuts, frame)
     return tuple(measured)

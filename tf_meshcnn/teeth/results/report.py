@@ -10,6 +10,7 @@ from tf_meshcnn.mesh.core import components
 from tf_meshcnn.mesh.rigid import Frame
 from tf_meshcnn.mesh.winding import is_inside_out
 from tf_meshcnn.teeth import fdi
+from tf_meshcnn.teeth.correcting.corrections import tooth_at
 from tf_meshcnn.teeth.result import Segmentation
 from tf_meshcnn.teeth.tooth import Tooth
 
@@ -43,8 +44,19 @@ def summary(result: Segmentation) -> str:
     if not result.jaw:
         return f"Margin band on {result.margin.mean():.0%} of the vertices"
     jaws = "Both jaws" if result.jaw == "both" else f"{result.jaw.capitalize()} jaw"
-    doubtful = ", ".join(str(tooth.number) for tooth in result.teeth if tooth.doubtful)
-    return f"{jaws}, {len(result.teeth)} teeth" + (f", check {doubtful}" if doubtful else "")
+    parts = [jaws, f"{len(result.teeth)} teeth"]
+    if doubtful := [str(tooth.number) for tooth in result.teeth if tooth.doubtful]:
+        parts.append(f"check {', '.join(doubtful)}")
+    if partial := [str(tooth.number) for tooth in result.teeth if tooth.partial]:
+        parts.append(f"not whole {', '.join(partial)}")
+    if count := len(_unnumbered(result)):
+        parts.append(f"{count} more without a number")
+    return ", ".join(parts)
+
+
+def _unnumbered(result: Segmentation) -> list[np.ndarray]:
+    """The crowns without a number that nobody has made a tooth since."""
+    return [centre for centre in result.unnumbered if not tooth_at(result, centre.tolist())]
 
 
 def doubts(result: Segmentation) -> int:
@@ -61,6 +73,8 @@ def _tooth(tooth: Tooth, frame: Frame) -> Json:
         "confidence": round(float(tooth.confidence), 3),
         "doubtful": bool(tooth.doubtful),
         "corrected": tooth.corrected,
+        "doubts": tooth.verdict.doubts,
+        "chosen": tooth.verdict.chosen,
         "partial": tooth.partial,
         "centre": frame.apply(tooth.centre).round(3).tolist(),
         "facial": (tooth.axes[1] @ frame.rotation).round(3).tolist(),
@@ -79,6 +93,7 @@ def state(result: Segmentation) -> Json:
         "summary": summary(result),
         "labels": pages.packed(result.margin if result.vertex_labels is None else result.vertex_labels, "u1"),
         "teeth": [_tooth(tooth, result.frame) for tooth in sorted(result.teeth, key=_place_in_chart)],
+        "unnumbered": [result.frame.apply(centre).round(3).tolist() for centre in _unnumbered(result)],
     }
 
 

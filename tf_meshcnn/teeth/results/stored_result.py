@@ -1,8 +1,12 @@
 """Open a written result again, without its scan or its model."""
 
+import base64
 import json
-from dataclasses import dataclass, replace
+import zlib
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -10,21 +14,54 @@ from tf_meshcnn.app.errors import InputError, parsing
 from tf_meshcnn.app.stored import check_format
 from tf_meshcnn.mesh.files import read_scan
 from tf_meshcnn.mesh.rigid import Frame
-from tf_meshcnn.teeth.correcting.draft import Draft, Verdict
-from tf_meshcnn.teeth.result import Segmentation
+from tf_meshcnn.teeth.correcting.draft import Draft
+from tf_meshcnn.teeth.result import Segmentation, Uncorrected
+from tf_meshcnn.teeth.tooth import Verdict
 
 FILE = "arch.json"
-FORMAT = 1
+FORMAT = 2
+
+
+def _listed(verdicts: Mapping[int, Verdict]) -> dict[int, dict[str, Any]]:
+    return {number: asdict(verdict) for number, verdict in verdicts.items()}
+
+
+def _verdict(entry: dict[str, Any] | list[Any]) -> Verdict:
+    """Format 1 had one confidence, and whether a person had set anything."""
+    if isinstance(entry, dict):
+        return Verdict(**entry)
+    confidence, corrected = entry
+    return Verdict().number_chosen().outline_chosen() if corrected else Verdict(confidence)
+
+
+def _verdicts(entries: dict[str, Any]) -> dict[int, Verdict]:
+    return {int(number): _verdict(entry) for number, entry in entries.items()}
+
+
+def _packed(found: Uncorrected) -> dict[str, Any]:
+    labels = zlib.compress(found.face_labels.astype(np.uint8).tobytes())
+    return {"face_labels": base64.b64encode(labels).decode(), "teeth": _listed(found.verdicts)}
+
+
+def _unpacked(entry: dict[str, Any]) -> Uncorrected:
+    labels = np.frombuffer(zlib.decompress(base64.b64decode(entry["face_labels"])), np.uint8)
+    return Uncorrected(labels.astype(int), _verdicts(entry["teeth"]))
 
 
 def write_arch(result: Segmentation, folder: Path) -> None:
-    """Store what labelled.ply and labels.json do not hold: the units, each jaw's frame, and each tooth's verdict."""
+    """Store what labelled.ply and labels.json do not hold: the units, frames, verdicts and what the model found."""
     frames = {
         jaw: {"rotation": frame.rotation.tolist(), "origin": frame.origin.tolist(), "scale": float(frame.scale)}
         for jaw, frame in result.frames.items()
     }
-    teeth = {tooth.number: [float(tooth.confidence), tooth.corrected] for tooth in result.teeth}
-    content = {"format": FORMAT, "units": result.units, "frames": frames, "teeth": teeth}
+    content = {
+        "format": FORMAT,
+        "units": result.units,
+        "frames": frames,
+        "teeth": _listed(result.verdicts),
+        "uncorrected": result.uncorrected and _packed(result.uncorrected),
+        "unnumbered": [centre.tolist() for centre in result.unnumbered],
+    }
     (folder / FILE).write_text(json.dumps(content), "utf-8")
 
 
@@ -52,7 +89,7 @@ class StoredResult:
                 jaw: Frame(np.array(frame["rotation"]), np.array(frame["origin"]), frame["scale"])
                 for jaw, frame in content["frames"].items()
             }
-            verdicts = {int(number): Verdict(*verdict) for number, verdict in content["teeth"].items()}
+            verdicts = _verdicts(content["teeth"])
             unmeasured = Segmentation(
                 mesh=scan.mesh,
                 units=content["units"],
@@ -62,6 +99,8 @@ class StoredResult:
                 vertex_labels=np.array(labels["labels"]),
                 face_labels=np.array(labels["face_labels"]),
                 frames=frames,
+                uncorrected=_unpacked(content["uncorrected"]) if content.get("uncorrected") else None,
+                unnumbered=tuple(map(np.array, content.get("unnumbered", []))),
             )
         draft = Draft.of(unmeasured)
         result = replace(unmeasured, teeth=draft.measured(draft.numbers, verdicts))

@@ -21,7 +21,7 @@ from tf_meshcnn.teeth.solids import closed_crowns
 from tf_meshcnn.teeth.tooth import Tooth
 
 MEASURES = ("mesiodistal_mm", "buccolingual_mm", "crown_height_mm", "area_mm2", "margin_length_mm")
-COLUMNS = ("number", "name", "confidence", "x", "y", "z", *MEASURES, "corrected", "partial")
+COLUMNS = ("number", "name", "confidence", "x", "y", "z", *MEASURES, "corrected", "partial", "check", "confirmed")
 AXES = ("mesial", "facial", "occlusal")
 AXIS_MM = 7.0  # as drawn in Slicer: long enough to stand out of a molar
 TEETHLAND_VERSION = "1.1"
@@ -55,6 +55,8 @@ def tooth_row(tooth: Tooth) -> dict[str, Any]:
         **{measure: round(getattr(tooth, measure), 2) for measure in MEASURES},
         "corrected": tooth.corrected,
         "partial": tooth.partial,
+        "check": " and ".join(tooth.verdict.doubts),
+        "confirmed": " and ".join(tooth.verdict.chosen),
     }
 
 
