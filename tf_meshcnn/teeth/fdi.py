@@ -24,6 +24,9 @@ KINDS = (
     "second molar",
     "third molar",
 )
+CANINE = 3  # the second digits of their numbers
+SECOND_PREMOLAR = 5
+FIRST_MOLAR = 6
 QUADRANTS = ("upper right", "upper left", "lower left", "lower right")
 
 NUMBERS = {  # the permanent teeth, by slot

@@ -59,11 +59,13 @@ class Landmarks:
     """Points of one crown, each of shape (3,).
 
     Attributes:
-        mesial, distal: The anatomical contact points, where the neighbours touch a tooth that is in line.
+        mesial, distal: The corners of a front tooth's edge, and the middles of a back tooth's marginal ridges.
         facial: The facial-axis point, half way up the middle of the side towards the lip or cheek.
-        outer, inner: Where that middle line meets the gum, on the facial and on the lingual side.
+        outer, inner: The lowest point of the gum line near that middle, on the facial and on the lingual side.
         cusps: The cusp tips by name, the main one first. An incisor has none.
         incisal_edge: An incisor's edge at its "mesial" end, its "middle" and its "distal" end. Other teeth have none.
+        contacts: (2, 3), where callipers close on the mesial and on the distal side. They give the width.
+        off_facial: One millimetre from `facial`, at right angles to the enamel about it.
     """
 
     mesial: np.ndarray
@@ -73,6 +75,8 @@ class Landmarks:
     inner: np.ndarray
     cusps: dict[str, np.ndarray]
     incisal_edge: dict[str, np.ndarray]
+    contacts: np.ndarray
+    off_facial: np.ndarray
 
     @property
     def tip(self) -> np.ndarray:
@@ -89,6 +93,8 @@ class Landmarks:
             inner=move(self.inner),
             cusps={name: move(point) for name, point in self.cusps.items()},
             incisal_edge={name: move(point) for name, point in self.incisal_edge.items()},
+            contacts=move(self.contacts),
+            off_facial=move(self.off_facial),
         )
 
 

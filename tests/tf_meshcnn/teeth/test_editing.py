@@ -16,6 +16,7 @@ from tf_meshcnn.app.store.record import Record, ScanFile
 from tf_meshcnn.app.store.writing import staging
 from tf_meshcnn.learning.labelled import find_labelled
 from tf_meshcnn.mesh.rigid import Frame
+from tf_meshcnn.mesh.surface import Surface
 from tf_meshcnn.teeth import fdi
 from tf_meshcnn.teeth.correcting import operations
 from tf_meshcnn.teeth.correcting.corrections import apply
@@ -222,7 +223,8 @@ def test_one_tooth_or_all_go_back_to_the_model_in_a_later_sitting(truth, tmp_pat
 @pytest.mark.parametrize("number", [31, 43, 45, 46])
 def test_one_click_finds_a_crown(truth, number):
     missed = operations.renumbered(truth, {number: 0})
-    found = operations.added(missed, number, tooth(truth, number).landmarks.tip[None], snap=True)
+    above = tooth(truth, number).centre[None] + [0, 0, 4]
+    found = operations.added(missed, number, Surface(truth.surface).closest(above).points, snap=True)
     assert wrong_mm2(found, truth) < 0.1 * tooth(truth, number).area_mm2
     assert (found.verdicts[number].chosen, found.verdicts[number].doubts) == (("number",), ("outline",))
 

@@ -11,10 +11,10 @@ from tf_meshcnn.teeth.finding.refine import BOUNDARY_COST, boundary_costs
 # Chosen on the validation arches.
 REACH_MM = 14.0  # from an incisor's edge to its neck, or across a molar
 SEED_MM = 1.2
-RADII_MM = (3.5, 5.0, 6.5)  # of a lower incisor, a premolar and a molar, seen from above
+RADII_MM = (3.5, 4.7, 6.0, 7.0)  # from a lower incisor to a large molar, seen from above
 DEPTH_SHARE = 0.5  # a crown reaches twice as far down as sideways
 PRESSURE = 0.5  # what a square millimetre by the click gains, in the units of `boundary_costs`
-RECENTRINGS = 2
+RECENTRINGS = 4
 SIZE_POWER = 0.5  # of a patch's area; fissures ring a cusp as sharply as the gum line rings a crown
 
 

@@ -150,7 +150,8 @@ class SetUp:
         edge = dict.fromkeys(tooth.landmarks.incisal_edge, self.tips[tooth.number])
         if edge:
             edge["mesial"] = edge["middle"] + (EDGE_ENDS["mesial"] - 0.5) * (mesial - distal)
-        landmarks = replace(tooth.landmarks, mesial=mesial, distal=distal, cusps=cusps, incisal_edge=edge)
+        points = {"mesial": mesial, "distal": distal, "contacts": self.contacts[tooth.number]}
+        landmarks = replace(tooth.landmarks, cusps=cusps, incisal_edge=edge, **points)
         return replace(tooth, mesiodistal_mm=float(np.linalg.norm(mesial - distal)), landmarks=landmarks)
 
 

@@ -14,7 +14,12 @@ from tf_meshcnn.teeth.measuring.landmarks import find_landmarks
 from tf_meshcnn.teeth.measuring.shapes import kind_of, mean_crowns
 from tf_meshcnn.teeth.tooth import Tooth, Verdict
 
-LEAST_SHOWN = 0.8  # of the mean crown; the labelled teeth that show less are erupting, cut off or misnumbered
+# Shares of the mean crown. The training teeth that have less are erupting, cut off, broken or misnumbered.
+LEAST_SHOWN = 0.8
+LEAST_SHOWN_OF_MOLAR = 0.92  # what is left of a broken molar still lies near much of the mean one
+LEAST_SIZE = 0.68  # in width or thickness
+PEG_SHAPED = (12, 22)  # are often that small, and whole
+LEAST_RINGED = 0.25  # of the box about a crown, seen from above; a margin that goes round it holds about half
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,28 +32,46 @@ class _Cut:
     curve: np.ndarray
 
 
+def _is_partial(number: int, shown: float, size_mm: np.ndarray) -> bool:
+    """`size_mm` is the crown's width and thickness."""
+    kind = kind_of(number)
+    usual_mm = np.array([np.ptp(mean_crowns().contacts[kind, :, 0]), np.ptp(mean_crowns().points[kind, :, 1])])
+    may_be_small = fdi.is_milk(number) or number in PEG_SHAPED
+    is_molar = not fdi.is_milk(number) and number % 10 >= fdi.FIRST_MOLAR
+    too_small = not may_be_small and (size_mm < LEAST_SIZE * usual_mm).any()
+    return bool(too_small or shown < (LEAST_SHOWN_OF_MOLAR if is_molar else LEAST_SHOWN))
+
+
+def _goes_round(curve: np.ndarray, size_mm: np.ndarray) -> bool:
+    """Whether a margin, in its tooth's own axes, rings a crown of this width and thickness."""
+    ringed_mm2 = abs(np.cross(curve, np.roll(curve, -1, 0))[:, 2].sum()) / 2
+    return bool(ringed_mm2 > LEAST_RINGED * size_mm.prod())
+
+
 def _tooth(cut: _Cut, pose: axes.Poses, shown: float, frame: Frame) -> Tooth:
     """Measure one crown in the one pose that `pose` holds."""
     kind = kind_of(cut.number)
     own = Frame(pose.axes.T, pose.origins)
     upright = cut.crown.moved(own.apply(cut.crown.vertices))
     usual_contacts = mean_crowns().contacts[kind] / pose.scales
-    landmarks = find_landmarks(upright, own.apply(cut.curve), kind, usual_contacts, 1 / pose.scales[1])
+    curve = own.apply(cut.curve)
+    landmarks = find_landmarks(upright, curve, kind, usual_contacts, 1 / pose.scales[1])
+    size_mm = np.array([landmarks.contacts[0, 0] - landmarks.contacts[1, 0], np.ptp(upright.vertices[:, 1])])
     weights = cut.crown.areas + 1e-12
     return Tooth(
         number=cut.number,
-        verdict=cut.verdict,
+        verdict=cut.verdict if _goes_round(curve, size_mm) else cut.verdict.outline_doubted(),
         centre=frame.undo(weights @ cut.crown.centres / weights.sum()),
         crown=cut.crown.moved(frame.undo(cut.crown.vertices)),
         curve=frame.undo(cut.curve),
-        mesiodistal_mm=float(landmarks.mesial[0] - landmarks.distal[0]),
-        buccolingual_mm=float(np.ptp(upright.vertices[:, 1])),
+        mesiodistal_mm=float(size_mm[0]),
+        buccolingual_mm=float(size_mm[1]),
         crown_height_mm=float(abs(landmarks.tip[2] - landmarks.outer[2])),
         area_mm2=float(cut.crown.areas.sum()),
         margin_length_mm=curves.length(cut.curve),
         axes=pose.axes @ frame.rotation.T,
         landmarks=landmarks.moved(frame.then(own).undo),
-        partial=bool(shown < LEAST_SHOWN),
+        partial=_is_partial(cut.number, shown, size_mm),
         arch_frame=frame,
     )
 
