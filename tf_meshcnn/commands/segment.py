@@ -6,8 +6,8 @@ from absl.flags import FlagValues
 
 from tf_meshcnn.app.command import Command
 from tf_meshcnn.app.errors import InputError
-from tf_meshcnn.app.options import CLUSTER, MODEL, OUT, choice, listed, model_or
-from tf_meshcnn.commands.flags import UNITS
+from tf_meshcnn.app.options import CLUSTER, MODEL, OUT, choice, model_or
+from tf_meshcnn.commands.flags import RENUMBER, UNITS
 from tf_meshcnn.shipped import TEETH_MODEL
 
 
@@ -25,6 +25,6 @@ def segment(scans: list[Path], given: FlagValues) -> list[InputError]:
 SEGMENTING = (
     choice("jaw", "Overrides the jaw that is inferred.", ("upper", "lower")),
     UNITS,
-    listed("renumber", "Corrections such as 14:15,15:16; 18:0 makes gum, and 0:18 undoes it. Later runs keep them."),
+    RENUMBER,
 )
 COMMANDS = (Command("segment", "SCAN...", segment, [OUT, MODEL, *SEGMENTING, CLUSTER]),)

@@ -9,7 +9,7 @@ from tf_meshcnn.teeth import fdi
 from tf_meshcnn.teeth.orthodontics import inclination, space, tooth_size
 from tf_meshcnn.teeth.orthodontics.bite import RECIPES, Bite
 from tf_meshcnn.teeth.orthodontics.dentition import Dentition, attempt
-from tf_meshcnn.teeth.orthodontics.measure import Measure, Unmeasurable, joined
+from tf_meshcnn.teeth.orthodontics.measure import Measure, Unmeasurable
 from tf_meshcnn.teeth.orthodontics.occlusion import Occlusion, occlusion_of
 from tf_meshcnn.teeth.orthodontics.par import par_index
 from tf_meshcnn.teeth.result import Segmentation
@@ -56,10 +56,7 @@ def _bite_measures(mouth: Dentition, bite: Bite | str) -> list[Measure]:
 
 def _to_check(measures: list[Measure], check: str) -> list[Measure]:
     """With one more thing to check on each value that needs both jaws."""
-    return [
-        replace(own, check=joined([own.check, check])) if own.jaw == "both" and own.value is not None else own
-        for own in measures
-    ]
+    return [own.resting_on([], check) if own.jaw == "both" and own.value is not None else own for own in measures]
 
 
 def analyse_teeth(teeth: Iterable[Tooth]) -> Analysis:
@@ -83,6 +80,22 @@ def analyse_teeth(teeth: Iterable[Tooth]) -> Analysis:
     return Analysis(checked, numbered, mouth.light_crowns, occlusion, no_bite, misfits)
 
 
+def teeth_of(results: Iterable[Segmentation]) -> list[Tooth]:
+    """Those of one patient. It takes and raises what `analyse` does."""
+    teeth: list[Tooth] = []
+    jaws: list[str] = []
+    for result in results:
+        if not result.jaw:
+            raise InputError("this model does not number teeth, which the analysis needs; leave out --model")
+        if twice := set(jaws) & set(fdi.jaws_in(result.jaw)):
+            raise InputError(
+                f"two scans show the {min(twice)} jaw; give one of each, or correct one with `meshcnn segment --jaw`"
+            )
+        jaws += fdi.jaws_in(result.jaw)
+        teeth += result.teeth
+    return teeth
+
+
 def analyse(results: Iterable[Segmentation]) -> Analysis:
     """The model analysis of one patient.
 
@@ -96,15 +109,4 @@ def analyse(results: Iterable[Segmentation]) -> Analysis:
     Raises:
         InputError: A jaw is there twice, or a result has no numbered teeth.
     """
-    teeth: list[Tooth] = []
-    jaws: list[str] = []
-    for result in results:
-        if not result.jaw:
-            raise InputError("this model does not number teeth, which the analysis needs; leave out --model")
-        if twice := set(jaws) & set(fdi.jaws_in(result.jaw)):
-            raise InputError(
-                f"two scans show the {min(twice)} jaw; give one of each, or correct one with `meshcnn segment --jaw`"
-            )
-        jaws += fdi.jaws_in(result.jaw)
-        teeth += result.teeth
-    return analyse_teeth(teeth)
+    return analyse_teeth(teeth_of(results))

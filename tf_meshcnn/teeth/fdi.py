@@ -70,6 +70,10 @@ def jaw_of(number: int) -> str:
     return "upper" if successor(number) < 30 else "lower"
 
 
+def other_jaw(jaw: str) -> str:
+    return "lower" if jaw == "upper" else "upper"
+
+
 def in_other_jaw(number: int) -> int:
     """The number of the same slot in the other jaw: what a tooth becomes if its scan's jaw was mistaken."""
     return number + (20 if jaw_of(number) == "upper" else -20)

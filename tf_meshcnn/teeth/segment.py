@@ -9,7 +9,6 @@ from scipy.spatial import cKDTree
 from scipy.special import log_expit, logit
 
 from tf_meshcnn.app.errors import InputError
-from tf_meshcnn.mesh.clean import surface_of
 from tf_meshcnn.mesh.core import Mesh
 from tf_meshcnn.mesh.rigid import Frame
 from tf_meshcnn.mesh.surface import Surface
@@ -19,6 +18,7 @@ from tf_meshcnn.teeth.finding import refine
 from tf_meshcnn.teeth.finding.band import BAND_MM, boundary_distance
 from tf_meshcnn.teeth.finding.instances import memberships
 from tf_meshcnn.teeth.finding.jaws import find_jaws
+from tf_meshcnn.teeth.finding.prepare import dental_surface
 from tf_meshcnn.teeth.finding.sighting import Sighting
 from tf_meshcnn.teeth.measuring.measure import measure_teeth
 from tf_meshcnn.teeth.result import Segmentation
@@ -26,7 +26,6 @@ from tf_meshcnn.teeth.tooth import Tooth, Verdict
 
 NATS_PER_MM = 40.0  # how much the final boundaries count for the band, beside the network's own logit
 SHARP_ENOUGH = 0.93  # nearly all well cut validation teeth are sharper
-LOOSE_REACH = 0.2  # of the scan's size; a set-up's crowns stand this far out of its gum
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,7 +169,7 @@ def segment(
     """
     if jaw not in (None, *fdi.JAWS):
         raise InputError(f"must be upper or lower, not {jaw!r}", "--jaw")
-    surface, source = surface_of(scan, reach=LOOSE_REACH)
+    surface, source = dental_surface(scan)
     jaws = find_jaws(surface, predictor, jaw=jaw, units=units, name=Path(name).stem)
     arches = [_outline(seen, jaws.to_mm) for seen in jaws.sightings]
     numbers, in_band = _surface_labels(surface, arches)

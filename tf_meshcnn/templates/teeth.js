@@ -1,4 +1,4 @@
-// An arch with its chart and its table. Edits name teeth by the numbers on the screen; teeth/editing.py applies them.
+// An arch with its chart and its table. Edits name teeth by the numbers on the screen; teeth/results/editor.py applies them.
 
 import { byId, control, figures, make } from "shared/dom.js";
 import { edits } from "shared/edits.js";
@@ -8,7 +8,9 @@ import { dragLine, drawStroke, snapping, strokeTool } from "shared/strokes.js";
 import { command, keys, tool, toolButton, useTool } from "shared/tools.js";
 import { capitalised, fixed, percent, stepped } from "shared/values.js";
 import { facing, pill, View } from "shared/viewer.js";
+import { numberPlaces } from "teeth/numbers.js";
 
+const TOOL_KEYS = { r: "renumber", d: "redraw", s: "split", m: "merge", a: "add", l: "outline" };
 const IVORY = [242, 234, 214];
 /** @type {[title: string, key: string, digits?: number][]} */
 const COLUMNS = [
@@ -30,9 +32,16 @@ let labels;
 let painted = {};
 
 const chosen = () => state.teeth.find((tooth) => tooth.number === chosenNumber);
-const toothAt = (hit) => hit && state.teeth.find((tooth) => tooth.number === labels[hit.vertex]);
+export const toothAt = (hit) => hit && state.teeth.find((tooth) => tooth.number === labels[hit.vertex]);
 const isShown = (tooth) => shownParts.some((part) => part.jaw === tooth.jaw);
 const verdictOf = (tooth) => (tooth.doubtful ? "check" : tooth.corrected ? "corrected" : "found");
+const detailOf = (tooth) =>
+  tooth.doubtful
+    ? `check ${tooth.doubts.join(" and ")}`
+    : tooth.corrected
+      ? `${tooth.chosen.join(" and ")} confirmed`
+      : "found";
+const sureness = (tooth) => (tooth.chosen.length > 1 ? "✓" : percent(tooth.confidence));
 
 // From where a part is seen: above its cusps, as on a chart, or from a side with the teeth as they stand in the mouth.
 function sideView(side) {
@@ -79,21 +88,24 @@ function showMargins() {
   );
 }
 
-function drawNumbers(context) {
+export function shownNumbers() {
   const teeth = control("numbers").checked ? state.teeth.filter(isShown) : [];
-  const back = view.axes[2];
-  const fromTheSide = Math.abs(back.dot(vector(shownParts[0].cusps))) < 0.5;
-  for (const tooth of teeth.filter((own) => own === chosen() || !fromTheSide || back.dot(vector(own.facial)) > 0.1)) {
+  return numberPlaces(teeth, view.axes[2], vector(shownParts[0].cusps), chosen());
+}
+
+function drawNumbers(context) {
+  for (const { tooth, point } of shownNumbers()) {
     const colours = tooth === chosen() ? ["#0b5cad", "#fff"] : tooth.doubtful ? ["#c23600", "#fff"] : [];
-    pill(context, `${tooth.number}${tooth.doubtful ? "?" : ""}`, ...view.project(tooth.centre), ...colours);
+    pill(context, `${tooth.number}${tooth.doubtful ? "?" : ""}`, ...view.project(point), ...colours);
   }
+  for (const centre of state.unnumbered) pill(context, "no number", ...view.project(centre), "#c23600", "#fff");
 }
 
 function chartButton(number, tooth) {
   const onclick = () => {
     if (tool?.number) tool.number(number);
     else if (tooth) choose(tooth, true);
-    else if (session) useTool({ ...outlineTool(number), button: byId("add") });
+    else if (session) useTool({ ...crownTool(number), button: byId("add") });
   };
   const verdict = tooth ? verdictOf(tooth) : "absent";
   const className = tooth?.doubtful ? "doubtful" : verdict;
@@ -142,7 +154,7 @@ function cell(tooth, column) {
     return make(
       "td",
       { className: tooth.doubtful ? "number flag" : "number" },
-      tooth.corrected ? "✓" : percent(tooth.confidence),
+      sureness(tooth),
     );
   if (key === "number") return make("td", {}, make("b", {}, tooth.number));
   return make("td", { className: "number" }, tooth.partial && "~", fixed(tooth[key], digits));
@@ -184,7 +196,7 @@ function showChosen() {
   const doubtful = state.teeth.filter((own) => own.doubtful).length;
   const size = (key, digits = 1, unit = " mm") => (tooth ? fixed(tooth[key], digits, unit) : "–");
   byId("name").textContent = tooth ? `${tooth.number}, ${tooth.name}` : "Choose a tooth";
-  byId("verdict").textContent = tooth ? verdictOf(tooth) : doubtful ? `${doubtful} to check` : "none to check";
+  byId("verdict").textContent = tooth ? detailOf(tooth) : doubtful ? `${doubtful} to check` : "none to check";
   byId("verdict").className = `badge ${(tooth ? tooth.doubtful : doubtful) ? "check" : "done"}`;
   byId("figures").replaceChildren(
     ...figures([
@@ -193,13 +205,13 @@ function showChosen() {
       ["Crown height", size("crown_height_mm")],
       ["Area", size("area_mm2", 0, " mm²")],
       ["Margin", size("margin_length_mm")],
-      ["Confidence", tooth ? (tooth.corrected ? "✓" : percent(tooth.confidence)) : "–"],
+      ["Confidence", tooth ? sureness(tooth) : "–"],
     ]),
   );
   byId("remark").textContent = !tooth
     ? "Click one, or step with ← and →."
     : tooth.partial
-      ? "Partly seen or unusual, so its sizes are uncertain."
+      ? "It is not whole, or is of an unusual shape, so its sizes are uncertain."
       : session
         ? "Drag its blue margin to move a stretch of it."
         : "";
@@ -209,15 +221,27 @@ function showChosen() {
 
 // Edit the chosen tooth, or add one. Afterwards the tooth called `number` is the chosen one.
 async function edit(kind, more = {}) {
-  if (kind !== "add" && !chosen()) return;
+  if (kind !== "add" && !("tooth" in more) && !chosen()) return;
   if (await edits.add({ kind, tooth: chosenNumber, snap: snapping(), ...more })) {
-    choose(state.teeth.find((tooth) => tooth.number === (more.number ?? chosenNumber)));
+    choose(state.teeth.find((tooth) => tooth.number === (more.number ?? more.tooth ?? chosenNumber)));
   }
 }
 
-function outlineTool(number) {
+function showJawOf(number) {
   const part = scene.parts[scene.chart.findIndex((places) => places.flat().includes(number))];
   if (!shownParts.includes(part)) showParts([part]);
+}
+
+function crownTool(number) {
+  showJawOf(number);
+  return {
+    hint: `Click the middle of the crown of tooth ${number}.`,
+    click: (hit) => hit && edit("add", { number, points: [hit.point] }),
+  };
+}
+
+function outlineTool(number) {
+  showJawOf(number);
   const hint = `Click about eight points round tooth ${number}, along its gum line.`;
   return strokeTool(view, hint, 3, (points) => edit("add", { number, points }), true);
 }
@@ -234,11 +258,25 @@ function offerTools() {
     hint: `Click the tooth that is a part of ${chosenNumber}.`,
     click: (hit) => toothAt(hit) && edit("merge", { other: toothAt(hit).number }),
   }));
-  toolButton("add", () => ({
-    hint: "Click the new tooth's number in the chart.",
-    number: (number) => useTool({ ...outlineTool(number), button: byId("add") }),
-  }));
-  command("confirm", "c", () => edit("confirm"));
+  for (const [id, next] of Object.entries({ add: crownTool, outline: outlineTool })) {
+    toolButton(id, () => ({
+      hint: "Click the new tooth's number in the chart.",
+      number: (number) => useTool({ ...next(number), button: byId(id) }),
+    }));
+  }
+  for (const [key, id] of Object.entries(TOOL_KEYS)) keys[key] = () => byId(id).click();
+  command("restore", "b", () =>
+    chosen()
+      ? edit("restore")
+      : useTool({
+          hint: "Click the number of the tooth that is to be as the model found it.",
+          number: (number) => edit("restore", { tooth: number }),
+          button: byId("restore"),
+        }),
+  );
+  command("restore-all", "x", () => edit("restore", { tooth: null }));
+  command("confirm", "c", () => edit("confirm", { part: "number" }));
+  command("confirm-outline", "o", () => edit("confirm", { part: "outline" }));
   command("remove", "delete", () => edit("remove"));
   dragLine(
     view,

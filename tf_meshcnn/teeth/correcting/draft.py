@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial import cKDTree
 
-from tf_meshcnn.mesh.clean import surface_of
 from tf_meshcnn.mesh.core import Mesh
 from tf_meshcnn.mesh.winding import wound_outwards
 from tf_meshcnn.teeth import fdi
 from tf_meshcnn.teeth.finding.band import BAND_MM, band
+from tf_meshcnn.teeth.finding.prepare import dental_surface
 from tf_meshcnn.teeth.measuring.measure import measure_teeth
 from tf_meshcnn.teeth.result import Segmentation
-from tf_meshcnn.teeth.segment import LOOSE_REACH, labels_of_vertices
+from tf_meshcnn.teeth.segment import labels_of_vertices
 from tf_meshcnn.teeth.tooth import Tooth, Verdict
 
 
@@ -36,7 +36,7 @@ class Draft:
     @classmethod
     def of(cls, result: Segmentation) -> "Draft":
         assert result.face_labels is not None
-        surface, faces = surface_of(result.mesh, reach=LOOSE_REACH)
+        surface, faces = dental_surface(result.mesh)
         numbers = result.face_labels[faces]
         surfaces = {}
         for jaw, frame in result.frames.items():

@@ -23,13 +23,11 @@ class Work:
         draft: The arch as it stands.
         drawn: A mask of the surface's faces: those of the teeth that are stored by their outline.
         removed: The stored jaw and units, and the teeth that were made gum.
-        notice: What the last edit changed besides its own tooth.
     """
 
     draft: Draft
     drawn: np.ndarray
     removed: Corrections
-    notice: str = ""
 
     @classmethod
     def of(cls, draft: Draft, known: Corrections) -> "Work":
@@ -142,6 +140,7 @@ def side_effects(before: Draft, after: Draft, own: np.ndarray) -> str:
             renumbered.append(f"{tooth.number} to {new}")
     parts = [f"This also renumbered {', '.join(renumbered)}."] if renumbered else []
     parts += [f"This also changed the outline of {', '.join(reshaped)}."] if reshaped else []
+    parts = parts or ["No other tooth changed."]
     newly = [
         str(number)
         for number, verdict in after.verdicts.items()

@@ -3,7 +3,9 @@
 import numpy as np
 
 from tf_meshcnn.app.errors import InputError
+from tf_meshcnn.mesh.clean import clean, without_scraps
 from tf_meshcnn.mesh.core import Mesh
+from tf_meshcnn.mesh.shells import parted
 from tf_meshcnn.mesh.simplify import cluster, simplify
 from tf_meshcnn.mesh.units import MM_PER_UNIT
 
@@ -15,6 +17,15 @@ CELL_MM = 0.3  # at 0.4 the outlines on dense validation arches begin to suffer
 SPAN_MM = (12, 250)  # from two incisors to a pair of casts side by side
 USUAL_UNITS = ("mm", "cm", "m", "in")  # commonest first
 SPAN_POINTS = 20_000
+LOOSE_REACH = 0.2  # of the scan's size; a set-up's crowns stand this far out of its gum
+
+
+def dental_surface(scan: Mesh) -> tuple[Mesh, np.ndarray]:
+    """The clean surface without scraps, with a set-up's shells apart; and for each face its index in `scan`."""
+    surface, source = clean(scan)
+    surface, source = parted(scan, surface) or (surface, source)
+    keep = without_scraps(surface, reach=LOOSE_REACH)
+    return (surface, source) if keep.all() else (surface.subset(keep), source[keep])
 
 
 def candidate_units(mesh: Mesh, units: str | None = None) -> list[str]:

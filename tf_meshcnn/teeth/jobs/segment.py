@@ -14,6 +14,7 @@ from tf_meshcnn.app.store.writing import Staging, current, rewrite
 from tf_meshcnn.mesh.files import READERS, UNREADABLE, is_scan, read_scan
 from tf_meshcnn.predictor import Predictor
 from tf_meshcnn.shipped import TEETH_MODEL
+from tf_meshcnn.teeth import fdi
 from tf_meshcnn.teeth.correcting import corrections
 from tf_meshcnn.teeth.correcting.stored import Corrections
 from tf_meshcnn.teeth.file_names import patient_of
@@ -38,6 +39,7 @@ class Segmenter:
         model: A teeth model's folder.
         inputs: Files that must not be replaced.
         jaw: As for `segment_files`, and so are `units` and `renumber`.
+        shares_renumber: `renumber` is for a pair of scans, of which each takes the numbers of its own jaw.
         kept: If this is given, it gets each result that is worked out in this process, by its folder.
     """
 
@@ -47,10 +49,16 @@ class Segmenter:
     units: str | None = None
     renumber: Mapping[int, int] = field(default_factory=dict)
     kept: dict[Path, Segmented] | None = None
+    shares_renumber: bool = False
 
     def __post_init__(self) -> None:
         self._predictor = Predictor(self.model)
         self._model_identity = model_identity(self.model)
+
+    def _changes_for(self, result: Segmentation) -> Mapping[int, int]:
+        if not self.shares_renumber:
+            return self.renumber
+        return {old: new for old, new in self.renumber.items() if fdi.jaw_of(old or new) in result.frames}
 
     def __call__(self, path: Path, folder: Path) -> str:
         """Returns a line about the result. One that is current is left as it is."""
@@ -64,7 +72,7 @@ class Segmenter:
             known = Corrections.read(folder, scans[0].digest)
             known = replace(known.in_jaw(self.jaw) if self.jaw else known, units=self.units or known.units)
             result = segment(scan.mesh, self._predictor, jaw=known.jaw, units=known.units, name=path.name)
-            result, known = corrections.apply(result, known, self.renumber)
+            result, known = corrections.apply(result, known, self._changes_for(result))
             write_result(result, new.folder, folder.name, scan.space, patient_of(path))
             known.write(new.folder, scans[0].digest)
             new.settings = {"model": self._model_identity, "jaw": known.jaw, "units": known.units}

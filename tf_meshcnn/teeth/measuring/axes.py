@@ -11,12 +11,12 @@ from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
 from tf_meshcnn.mesh.core import Mesh, dots, lengths, unit
+from tf_meshcnn.mesh.shells import CLOSED_BELOW
 from tf_meshcnn.teeth import fdi
 from tf_meshcnn.teeth.measuring.shapes import MeanCrowns, kind_of, mean_crowns
 
 SAMPLES = 512  # points on each crown
 CLOSED_SAMPLES = 1024  # on closed crowns, of which half or more is left out
-CLOSED_BELOW = 0.1  # the opening's share of the area; 99 in 100 scanned crowns have over 0.2
 NECK_MM = 1.5  # the lowest part of a mean crown, which only its facial and lingual sides reach
 SEARCH_STRIDE = 8  # the search for a start uses every eighth sample
 START_TURNS_DEG = (-60, -30, 0, 30, 60)  # about the long axis; a fit finds its way from 25 degrees off

@@ -4,12 +4,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tf_meshcnn.mesh.core import Mesh
+from tf_meshcnn.mesh.core import Mesh, components, dots, unit
 from tf_meshcnn.mesh.curves import rim_curve
 from tf_meshcnn.mesh.surface import Surface
+from tf_meshcnn.mesh.winding import wound_outwards
+from tf_meshcnn.teeth.measuring.axes import is_closed
 
 RINGS_NEAR_RIM = 2  # of faces, within which smoothing leaves a curve
 CLEAR_OF_GUM_MM = 0.05  # a set-up's gum may line a socket, and a crown that close to it is still buried
+SOCKET_MM = 0.6  # and so is one within this, where the two face each other
+FACING = -0.8
+AT_RIM = 0.98  # of a closest point's weights, on the vertices of the gum's rim
+TOP_SHARE = 0.2  # of a shell's faces, which are surely out of the gum
 
 
 def _touching(mesh: Mesh, vertices: np.ndarray) -> np.ndarray:
@@ -33,12 +39,28 @@ def onto_surface(mesh: Mesh, face_labels: np.ndarray, curves: list[np.ndarray]) 
     return [surface.closest(curve).points for curve in curves]
 
 
+def _exposed(shell: Mesh, gum: Surface) -> np.ndarray:
+    """Mask of a closed crown's faces that are out of the gum. The gum may have a hole or a socket for it."""
+    hits = gum.closest(shell.centres)
+    normals = unit(gum.mesh.interpolate(gum.mesh.vertex_normals, hits.faces, hits.weights))
+    offsets = shell.centres - hits.points
+    top = shell.centres[:, 2] > np.quantile(shell.centres[:, 2], 1 - TOP_SHARE)
+    normals *= 1 if dots(offsets, normals)[top].sum() >= 0 else -1
+    on_rim = np.isin(np.arange(len(gum.mesh.vertices)), gum.mesh.rim).astype(float)
+    normals[gum.mesh.interpolate(on_rim, hits.faces, hits.weights) > AT_RIM] = [0, 0, 1]  # a hole is taken as level
+    in_socket = (hits.distances < SOCKET_MM) & (dots(shell.face_normals, normals) < FACING)
+    return (dots(offsets, normals) > 0) & (hits.distances > CLEAR_OF_GUM_MM) & ~in_socket
+
+
 def _gum_line(shell: Mesh, gum: Surface) -> np.ndarray:
     """Where a closed crown leaves the gum that it is sunk in. Empty if it does not."""
-    hits = gum.closest(shell.centres)
-    heights = ((shell.centres - hits.points) * gum.mesh.face_normals[hits.faces]).sum(1)
-    exposed = heights > CLEAR_OF_GUM_MM
-    return Surface(shell).closest(rim_curve(shell.subset(exposed))).points if exposed.any() else np.empty((0, 3))
+    exposed = _exposed(wound_outwards(shell), gum)
+    if not exposed.any():
+        return np.empty((0, 3))
+    pairs = shell.twins // 3
+    patch = components(pairs[np.equal(*exposed[pairs.T])], len(exposed))
+    crown = patch == np.bincount(patch, shell.areas * exposed).argmax()
+    return Surface(shell).closest(rim_curve(shell.subset(crown))).points
 
 
 def margins(mesh: Mesh, numbers: np.ndarray, crowns: Sequence[Mesh]) -> list[np.ndarray]:
@@ -47,13 +69,14 @@ def margins(mesh: Mesh, numbers: np.ndarray, crowns: Sequence[Mesh]) -> list[np.
     Args:
         mesh: The whole surface in millimetres.
         numbers: (m,) each face's tooth, or 0 for gum.
-        crowns: The teeth's parts of it. Those of an aligner set-up are closed, and have no rim to follow.
+        crowns: The teeth's parts of it. Those of an aligner set-up are closed, or have only a small hole.
 
     Returns:
         A closed curve (p, 3) on the surface for each crown. That of a closed crown which meets no gum is empty.
     """
     found = onto_surface(mesh, numbers, [rim_curve(crown) for crown in crowns])
-    if all(len(curve) for curve in found) or numbers.all():
+    closed = [is_closed(crown) for crown in crowns]
+    if not any(closed) or numbers.all():
         return found
     gum = Surface(mesh.subset(numbers == 0))
-    return [curve if len(curve) else _gum_line(crown, gum) for crown, curve in zip(crowns, found)]
+    return [_gum_line(crown, gum) if shut else curve for crown, curve, shut in zip(crowns, found, closed)]

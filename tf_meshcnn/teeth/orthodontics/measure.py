@@ -27,7 +27,8 @@ class Measure:
         usual: The least and the greatest value within that norm.
         value: None if it cannot be measured.
         note: What the value means, or why there is none.
-        check: What a person should look at before relying on the value.
+        doubtful: The numbers of the doubtful teeth that the value rests on.
+        cautions: What else a person should look at before relying on it.
         lines: The lines (p, 3) along which it is measured: by jaw in that arch's frame, or under "bite" in the bite's.
         sums_mm: By jaw, the widths that a ratio compares.
     """
@@ -40,9 +41,15 @@ class Measure:
     usual: tuple[float, float] | None = None
     value: float | None = None
     note: str = ""
-    check: str = ""
+    doubtful: tuple[int, ...] = ()
+    cautions: str = ""
     lines: Mapping[str, Sequence[np.ndarray]] = field(default_factory=dict)
     sums_mm: Mapping[str, float] = field(default_factory=dict)
+
+    @property
+    def check(self) -> str:
+        """All that a person should look at, or nothing."""
+        return joined([f"doubtful: {listed(self.doubtful)}" if self.doubtful else "", self.cautions])
 
     @property
     def outside_norm(self) -> bool | None:
@@ -55,11 +62,17 @@ class Measure:
         """With that range as its norm."""
         return replace(self, usual=(least, most), norm=f"{least:g}" if least == most else f"{least:g} to {most:g}")
 
-    def resting_on(self, teeth: Iterable[Tooth], *checks: str) -> "Measure":
-        """With the doubts about those teeth, and any other `checks`."""
-        doubtful = sorted({tooth.number for tooth in teeth if tooth.doubtful})
-        found = [self.check, f"doubtful: {listed(doubtful)}" if doubtful else "", *checks]
-        return replace(self, check=joined(found))
+    def resting_on(self, teeth: Iterable[Tooth], *cautions: str) -> "Measure":
+        """With the doubts about those teeth, and any other `cautions`."""
+        return self._doubting((tooth.number for tooth in teeth if tooth.doubtful), cautions)
+
+    def made_from(self, *parts: "Measure") -> "Measure":
+        """With all that there is to check about those measures."""
+        return self._doubting((number for part in parts for number in part.doubtful), (part.cautions for part in parts))
+
+    def _doubting(self, numbers: Iterable[int], cautions: Iterable[str]) -> "Measure":
+        doubtful = tuple(sorted({*self.doubtful, *numbers}))
+        return replace(self, doubtful=doubtful, cautions=joined([self.cautions, *cautions]))
 
 
 def listed(numbers: Iterable[int]) -> str:

@@ -11,13 +11,13 @@ from tf_meshcnn.teeth import fdi
 from tf_meshcnn.teeth.orthodontics.bite import GROOVE_SHARE, Bite
 from tf_meshcnn.teeth.orthodontics.dentition import QUADRANTS, Dentition, attempt, sides_of, up_to
 from tf_meshcnn.teeth.orthodontics.measure import SIDES, Measure, Unmeasurable, joined, listed
-from tf_meshcnn.teeth.orthodontics.opposition import TIP_TO_TIP_MM, Opposition
+from tf_meshcnn.teeth.orthodontics.opposition import OPEN_FRONT_MM, TIP_TO_TIP_MM, Opposition
 
 UNCALIBRATED = "no calibrated examiner has checked it"
 # The greatest value of each score, from 0.
 DISPLACEMENTS_MM = (1, 2, 4, 8)
 OVERJETS_MM = (3, 5, 7, 9)
-OPEN_BITES_MM = (0, 1, 2, 3)
+OPEN_BITES_MM = (OPEN_FRONT_MM, 1, 2, 3)
 COVERED_SHARES = (1 / 3, 2 / 3, 1)
 CENTRELINE_SHARES = (1 / 4, 1 / 2)  # of a lower incisor's width
 INTERDIGITATION = (0.4, 0.75)  # from a cusp in its embrasure (0) to cusp on cusp (1); the index gives no numbers
@@ -82,7 +82,9 @@ def _buccal(blank: Measure, bite: Bite, side: str) -> Measure:
         "transverse": _transverse(back),
     }
     note = ", ".join(f"{name} {score}" for name, score in scores.items())
-    return replace(blank, value=sum(scores.values()), note=note).resting_on(own.tooth for own in teeth)
+    return replace(blank, value=sum(scores.values()), note=note).resting_on(
+        tooth for own in teeth for tooth in (own.tooth, own.below)
+    )
 
 
 def _values(found: Mapping[str, Measure], *keys: str) -> list[float]:
@@ -145,5 +147,4 @@ def par_index(mouth: Dentition, bite: Bite | str, found: Mapping[str, Measure]) 
     total = Measure("par_index", "both", "PAR index", "points")
     if lacking := [part.note for part in parts if part.value is None]:
         return [*parts, replace(total, note=joined(lacking))]
-    check = joined(part.check for part in parts)
-    return [*parts, replace(total, value=sum(part.value or 0 for part in parts), note=UNCALIBRATED, check=check)]
+    return [*parts, replace(total, value=sum(part.value or 0 for part in parts), note=UNCALIBRATED).made_from(*parts)]

@@ -106,7 +106,7 @@ def _space_required(blank: Measure, mouth: Dentition) -> Measure:
     absent = [] if mouth.is_mixed else [place for place in wanted if place not in mouth.at]
     teeth, check = mouth.widths([place for place in wanted if place not in absent], twin_for_any=mouth.is_mixed)
     total_mm = sum(tooth.mesiodistal_mm for tooth in teeth)
-    measure = replace(blank, value=total_mm, lines={jaw: [sides_of(tooth) for tooth in teeth]}, check=check)
+    measure = replace(blank, value=total_mm, lines={jaw: [sides_of(tooth) for tooth in teeth]}, cautions=check)
     if changing:
         predicted_mm, incisors, check = _predicted_mm(mouth, jaw)
         note = f"with the {' and '.join(changing)} canine and premolars by Tanaka and Johnston"
@@ -121,7 +121,7 @@ def _crowding(blank: Measure, available: Measure, required: Measure) -> Measure:
         raise Unmeasurable(required.note)
     lacking = required.value - available.value
     note = joined(["space is lacking" if lacking > 0 else "space is spare", required.note])
-    return replace(blank, value=lacking, note=note, check=joined([available.check, required.check]))
+    return replace(blank, value=lacking, note=note).made_from(available, required)
 
 
 def _irregularity(blank: Measure, mouth: Dentition) -> Measure:

@@ -51,7 +51,7 @@ def _excess(blank: Measure, ratio: Measure) -> Measure:
     upper, lower = (ratio.sums_mm[jaw] for jaw in fdi.JAWS)
     excesses = {"upper": upper - lower / share, "lower": lower - upper * share}
     larger = max(excesses, key=excesses.__getitem__)
-    return replace(blank, value=excesses[larger], note=f"in the {larger} teeth", check=ratio.check)
+    return replace(blank, value=excesses[larger], note=f"in the {larger} teeth").made_from(ratio)
 
 
 def bolton(mouth: Dentition) -> list[Measure]:
@@ -75,7 +75,8 @@ def _size(teeth: list[Tooth]) -> float:
 def misfits(mouth: Dentition) -> list[str]:
     """Each sign that the two jaws are not one person's."""
     found = []
-    upper, lower = (mouth.whole(filter(mouth.has_sound, up_to(jaw, fdi.FIRST_MOLAR))) for jaw in fdi.JAWS)
+    sound = (mouth.whole(filter(mouth.has_sound, up_to(jaw, fdi.FIRST_MOLAR))) for jaw in fdi.JAWS)
+    upper, lower = ([tooth for tooth in row if not tooth.doubtful] for row in sound)
     if min(len(upper), len(lower)) >= FEWEST_COMPARED and abs(off := _size(lower) / _size(upper) - 1) > STRANGERS_FROM:
         found.append(f"the lower teeth are {abs(off):.0%} too {'large' if off > 0 else 'small'} for the upper ones")
     molars = [[points_of(own).tip for own in mouth.whole(places(jaw, [fdi.FIRST_MOLAR]))] for jaw in fdi.JAWS]

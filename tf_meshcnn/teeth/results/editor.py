@@ -19,6 +19,17 @@ from tf_meshcnn.teeth.results.derived import MAKERS
 from tf_meshcnn.teeth.results.stored_result import StoredResult
 from tf_meshcnn.teeth.results.writers import write_result
 
+DEEDS = {
+    "add": "Added {number}.",
+    "confirm": "Confirmed the {part} of {tooth}.",
+    "merge": "Merged {other} into {tooth}.",
+    "redraw": "Moved the margin of {tooth}.",
+    "remove": "Made {tooth} gum.",
+    "renumber": "Renumbered {tooth} to {number}.",
+    "restore": "Put {tooth} back as the model found it.",
+    "split": "Split {tooth} in two.",
+}
+
 
 def _stroke(work: Work, edit: Json, number: int, fewest: int) -> np.ndarray:
     """An edit's points, from the page's frame to that of a tooth's jaw."""
@@ -42,6 +53,8 @@ def _edited(work: Work, edit: Json) -> Work:
     tooth = work.tooth(edit["tooth"])
     if kind == "confirm":
         verdict = tooth.verdict.outline_chosen() if edit.get("part") == "outline" else tooth.verdict.number_chosen()
+        if verdict == tooth.verdict:
+            raise InputError("that is confirmed already")
         return work.with_verdicts({tooth.number: verdict})
     if kind == "renumber":
         changes = operations.renumbering(work.draft, tooth.number, edit["number"])
@@ -81,13 +94,17 @@ class TeethEditor(Editor[Work]):
         super().__init__(folder, Work.of(self._stored.draft, Corrections.read(folder, self._scan)))
 
     def apply(self, draft: Work, edit: Json) -> Work:
-        after = _edited(draft, edit)
-        own = np.isin(draft.draft.numbers, [edit.get("tooth") or -1, edit.get("other") or -1])
-        is_of_all = edit["kind"] == "restore" and edit.get("tooth") is None
-        return replace(after, notice="" if is_of_all else side_effects(draft.draft, after.draft, own))
+        return _edited(draft, edit)
+
+    def said(self, before: Work, edit: Json, after: Work) -> str:
+        if edit["kind"] == "restore" and edit.get("tooth") is None:
+            return "Every tooth is as the model found it."
+        own = np.isin(before.draft.numbers, [edit.get("tooth") or -1, edit.get("other") or -1])
+        deed = DEEDS[edit["kind"]].format_map({"part": "number"} | edit)
+        return f"{deed} {side_effects(before.draft, after.draft, own)}"
 
     def state(self, draft: Work) -> Json:
-        return report.state(draft.draft.result) | {"notice": draft.notice}
+        return report.state(draft.draft.result)
 
     def page(self, draft: Work) -> Page:
         return report.page(draft.draft.result, self._name)

@@ -77,6 +77,7 @@ def _tooth(tooth: Tooth, frame: Frame) -> Json:
         "chosen": tooth.verdict.chosen,
         "partial": tooth.partial,
         "centre": frame.apply(tooth.centre).round(3).tolist(),
+        "facial_point": frame.apply(tooth.landmarks.facial).round(3).tolist(),
         "facial": (tooth.axes[1] @ frame.rotation).round(3).tolist(),
         "curve": frame.apply(tooth.curve).round(3).tolist(),
     }
