@@ -43,7 +43,7 @@ def test_teeth_are_corrected_by_clicks(browser, arch, tmp_path):
         click(page, middles[31])
         press(page, "Remove")
         click(page, middles[33])
-        press(page, "Confirm")
+        press(page, "Confirm number")
 
         click(page, middles[44])
         press(page, "Merge")
@@ -60,7 +60,7 @@ def test_teeth_are_corrected_by_clicks(browser, arch, tmp_path):
 
         click(page, middles[35])
         press(page, "Remove")
-        press(page, "Add")
+        press(page, "Add by outline")
         chart(page, 75)
         margin = np.array(found[35]["curve"])  # from above the crown hides it, so the clicks are on the gum beside it
         click(page, *(middles[35] + 1.2 * (margin - middles[35]))[:: len(margin) // 9][:9])
@@ -90,12 +90,65 @@ def test_teeth_are_corrected_by_clicks(browser, arch, tmp_path):
     assert (
         set(corrected) == set(found) - {37, 31, 35} | {38, 75} == {int(path.stem) for path in folder.glob("solids/*")}
     )
-    assert {row["number"] for row in saved if row["corrected"] == "1"} == {"38", "33", "44", "75", "46"}
+    assert {row["number"] for row in saved if row["corrected"] == "1"} == {"38", "33", "44", "45", "75", "46"}
     run(meshcnn, *command)
     assert json.loads((folder / "labels.json").read_bytes())["face_labels"] == labels["face_labels"]
     for before, after in zip(saved, samples.rows(folder / "teeth.csv"), strict=True):
         assert (before["number"], before["corrected"]) == (after["number"], after["corrected"])
         assert float(before["mesiodistal_mm"]) == pytest.approx(float(after["mesiodistal_mm"]), abs=0.02)
+
+
+def test_an_edit_of_teeth_does_what_was_meant_and_no_more(browser, arch, tmp_path):
+    write_scan(tmp_path / "arch.ply", Scan(arch[0]))
+    run(meshcnn, "segment", tmp_path / "arch.ply", f"--out={tmp_path / 'out'}", "--jaw=lower")
+    with served(tmp_path / "out" / "arch", open_editor) as address, opened(browser, address) as page:
+        found = shown_teeth(page)
+        middles = {number: np.array(tooth["centre"]) for number, tooth in found.items()}
+
+        def marked(field):
+            return {n: tooth[field] for n, tooth in shown_teeth(page).items() if tooth[field] != found[n][field]}
+
+        click(page, middles[46])
+        page.keyboard.press("r")
+        chart(page, 85)
+        assert page.inner_text("#said") == "Renumbered 46 to 85. This also renumbered 45 to 46. Check 46."
+        assert [number for number, tooth in shown_teeth(page).items() if tooth["corrected"]] == [85]
+        press(page, "Reset tooth")
+        assert shown_teeth(page) == found
+
+        click(page, middles[47])
+        press(page, "Merge")
+        click(page, middles[46])
+        press(page, "Split")
+        between = (middles[46] + middles[47]) / 2
+        click(page, between + np.array([4, 0, 0]), between - np.array([4, 0, 0]))
+        press(page, "Apply")
+        assert marked("chosen") == {46: ["outline"], 47: ["outline"]}
+
+        before = shown_teeth(page)[46]
+        chart(page, 46)
+        buccal = max(before["curve"])
+        drag(page, pixel_of(page, buccal), pixel_of(page, np.add(buccal, [0.7, 0, 0])))
+        assert shown_teeth(page)[46]["area_mm2"] > before["area_mm2"] + 0.5
+        assert page.inner_text("#verdict") == "check number"
+        press(page, "Confirm number")
+        assert page.inner_text("#verdict") == "number and outline confirmed"
+
+        press(page, "Occlusal")
+        click(page, middles[41])
+        press(page, "Remove")
+        press(page, "Add")
+        chart(page, 41)
+        click(page, middles[41])
+        assert shown_teeth(page)[41]["area_mm2"] == pytest.approx(found[41]["area_mm2"], rel=0.1)
+        assert page.inner_text("#verdict") == "check outline"
+
+        press(page, "Reset all")
+        assert shown_teeth(page) == found
+        press(page, "Front")
+        drawn_on = "({ tooth, point }) => [tooth.number, toothAt(view.pick(...view.project(point)))?.number]"
+        numbers = dict(page.evaluate(f"shownNumbers().map({drawn_on})"))
+        assert {33, 32, 31, 41, 42, 43} <= set(numbers) and all(own == under for own, under in numbers.items())
 
 
 def test_the_teeth_report_shows_the_whole_arch_and_prints(browser, teeth_demo):

@@ -1,6 +1,7 @@
 """Part closed shells that welding has fused, because they share vertex positions with each other or with a base."""
 
 import numpy as np
+from scipy import sparse
 
 from tf_meshcnn.mesh.clean import unique_rows, weld, wind_consistently
 from tf_meshcnn.mesh.core import Mesh, components, lengths, sum_by
@@ -26,18 +27,31 @@ def _distinct_faces(mesh: Mesh) -> np.ndarray:
     return first[(np.diff(np.sort(mesh.faces[first], 1)) > 0).all(1)]
 
 
+def _closing(sheet: np.ndarray, edge: np.ndarray) -> np.ndarray:
+    """For each side on a seam or a rim, from 0 to 1, how well its sheet is closed there: by itself, or by one other."""
+    uses = sparse.csr_array((np.ones(len(edge)), (sheet, edge)))
+    bounds = (uses > 0).astype(float)
+    shared = sparse.coo_array(bounds @ bounds.T)
+    sizes = shared.diagonal()
+    shares = (shared.row != shared.col) * shared.data / np.maximum(sizes[shared.row], sizes[shared.col])
+    best = np.zeros(len(sizes))
+    np.maximum.at(best, shared.row, shares)
+    return np.where(uses[sheet, edge] > 1, 1, best[sheet])
+
+
 def _paired_sides(mesh: Mesh, ranks: np.ndarray) -> np.ndarray:
     """(k, 2): the sides that belong together on each edge, where more than two may meet.
 
     A file lists one shell after another, so sides are paired in the order of their faces' `ranks`. Of an odd number,
-    the one left over is that of the largest sheet, whose rim rests on a shell.
+    the one left over is that of the sheet which is least closed, such as a gum whose rim rests on a crown.
     """
     edge = unique_rows(np.sort(mesh.sides, 1))[1]
     uses = np.bincount(edge)
     sheet = components(mesh.twins[uses[edge[mesh.twins[:, 0]]] == 2] // 3, len(mesh.faces))
-    sheet_areas = np.bincount(sheet, mesh.areas)[sheet].repeat(3)
-    largest_last = np.lexsort((sheet_areas, edge))
-    sides = np.delete(largest_last, (np.cumsum(uses) - 1)[uses % 2 == 1])
+    closing = np.zeros(len(edge))
+    on_seam = uses[edge] != 2
+    closing[on_seam] = _closing(sheet.repeat(3)[on_seam], edge[on_seam])
+    sides = np.delete(np.lexsort((-closing, edge)), (np.cumsum(uses) - 1)[uses % 2 == 1])
     return sides[np.lexsort((sides, ranks[sides // 3], edge[sides]))].reshape(-1, 2)
 
 

@@ -151,11 +151,7 @@ function cell(tooth, column) {
   const [, key, digits] = column;
   if (key === "name") return make("td", { className: "print-only" }, tooth.name);
   if (key === "confidence")
-    return make(
-      "td",
-      { className: tooth.doubtful ? "number flag" : "number" },
-      sureness(tooth),
-    );
+    return make("td", { className: tooth.doubtful ? "number flag" : "number" }, sureness(tooth));
   if (key === "number") return make("td", {}, make("b", {}, tooth.number));
   return make("td", { className: "number" }, tooth.partial && "~", fixed(tooth[key], digits));
 }

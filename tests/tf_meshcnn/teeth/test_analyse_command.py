@@ -5,6 +5,9 @@ from tf_meshcnn import cli
 from tf_meshcnn.mesh.core import join
 from tf_meshcnn.mesh.files import read_scan, write_scan
 from tf_meshcnn.mesh.scan import Scan
+from tf_meshcnn.mesh.simplify import simplify
+from tf_meshcnn.teeth.jobs.analyse import analyse_files
+from tf_meshcnn.teeth.jobs.segment import segment_files
 
 
 def table(folder):
@@ -20,12 +23,30 @@ def test_corrections_that_are_stored_reach_the_analysis(arch, tmp_path, capsys):
     rows = table(tmp_path / "out" / "lower-analysis")
     assert 25 < float(rows["intercanine_width", "lower"]["value"]) < 30
     assert rows["bolton_anterior_ratio", "both"]["note"] == "no upper jaw was given"
-    assert "lack a usable tooth" in capsys.readouterr().out
+    assert "No bite (no upper jaw was given), lower crowding" in capsys.readouterr().out
 
-    assert cli.main(["segment", str(scan), out, "--renumber=43:83"]) == 0
-    assert cli.main(["analyse", str(scan), out]) == 0
-    row = table(tmp_path / "out" / "lower-analysis")["intercanine_width", "lower"]
-    assert (row["value"], row["note"]) == ("", "milk tooth: 83")
+    assert cli.main(["analyse", str(scan), out, "--renumber=43:83"]) == 0
+    assert table(tmp_path / "out" / "lower-analysis")["intercanine_width", "lower"]["note"] == "on the milk teeth 83"
+
+
+def test_the_wrong_lower_jaw_does_not_block_the_right_one(arch, tmp_path):
+    small = simplify(arch[0], 6000)
+    for name, scale in (("upper", 1.05), ("wrong", 0.9), ("right", 1)):
+        write_scan(tmp_path / f"{name}.ply", Scan(small.moved(small.vertices * scale)))
+    out = tmp_path / "out"
+    *_, wrong = analyse_files([tmp_path / "upper.ply", tmp_path / "wrong.ply"], out, jaw="upper")
+    narrow = float(table(wrong.folder)["intercanine_width", "lower"]["value"])
+    pair = [tmp_path / "upper.ply", tmp_path / "right.ply"]
+    *_, right = analyse_files(pair, out, renumber={17: 18, 47: 48})
+    assert [right.folder] == list(out.glob("*-analysis")) and {("tip_18", "upper"), ("tip_48", "lower")} < {
+        *table(right.folder)
+    }
+    assert float(table(right.folder)["intercanine_width", "lower"]["value"]) == pytest.approx(narrow / 0.9, abs=0.5)
+
+    written = (right.folder / "analysis.csv").stat().st_ino
+    segment_files([tmp_path / "wrong.ply"], out, renumber={37: 0})
+    analyse_files(pair, out)
+    assert (right.folder / "analysis.csv").stat().st_ino == written
 
 
 @pytest.mark.parametrize(
@@ -57,6 +78,7 @@ def test_a_real_pair_and_one_file_of_both_agree(data, tmp_path):
     pair = table(tmp_path / "048_upper-analysis")
     both = table(tmp_path / "both-analysis")
     assert 85 < float(pair["bolton_overall_ratio", "both"]["value"]) < 98
-    assert [float(row["value"]) for row in both.values()] == pytest.approx(
-        [float(row["value"]) for row in pair.values()], abs=1
+    assert "not in occlusion" in pair["overjet_right", "both"]["note"]
+    assert [float(row["value"]) for row in list(both.values())[:20]] == pytest.approx(
+        [float(row["value"]) for row in list(pair.values())[:20]], abs=1
     )

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from datetime import date
 from types import SimpleNamespace
 
 import numpy as np
@@ -67,48 +68,97 @@ def test_littles_index_adds_horizontal_displacements_only():
         return replace(tooth, landmarks=tooth.landmarks.moved(lambda point: point + step))
 
     for step, index_mm, grade in (([0, 0, 2], 0, "perfect"), ([0, 2.5, 2], 5, "moderate")):
-        measure = analyse_teeth(shifted(tooth, step) for tooth in as_made("lower")).measures[-1]
+        measure = analyse_teeth(shifted(tooth, step) for tooth in as_made("lower")).measure(
+            "irregularity_index", "lower"
+        )
         assert (measure.value, measure.note) == (pytest.approx(index_mm, abs=0.05), grade)
 
 
+def test_spacing_is_not_irregularity():
+    analysis = analyse_teeth(as_made("lower", overlaps_mm={31: -1.5, 41: -1.5, 42: -1}))
+    assert analysis.value("irregularity_index", "lower") < 0.3 and analysis.value("crowding", "lower") < -3.5
+
+
 def test_the_meshes_of_a_set_up_give_nearly_its_known_analysis(teeth):
-    # Generated crowns are symmetric and nearly round, so their axes are less certain than those of real ones.
-    slack = {"space_required": 1.2, "crowding": 1.8, "irregularity_index": 3.5}
     known = analyse_teeth(as_made("upper") + as_made("lower"))
-    for found, truth in zip(analyse_teeth(teeth).measures, known.measures):
-        assert found.value == pytest.approx(truth.value, abs=slack.get(found.key, 0.9)), (found.key, found.jaw)
+    for found, truth in zip(analyse_teeth(teeth).measures[:18], known.measures):
+        slack = 1.2 if found.key == "irregularity_index" else 0.9  # the sum of five errors, which cannot cancel
+        assert found.value == pytest.approx(truth.value, abs=slack), (found.key, found.jaw)
 
 
 def test_a_scanned_arch_in_line_has_no_crowding_in_any_pose():
     arch = generate_arch(0.45)
     analysis = analyse_teeth(measured(*arch))
-    assert analysis.value("space_required", "lower") == pytest.approx(LOWER_MM[4], abs=1)
-    assert abs(analysis.value("crowding", "lower")) < 1.2 and analysis.value("irregularity_index", "lower") < 2.5
+    assert analysis.value("space_required", "lower") == pytest.approx(LOWER_MM[4], abs=0.5)
+    assert abs(analysis.value("crowding", "lower")) < 0.5 and analysis.value("irregularity_index", "lower") < 1.5
     posed = analyse_teeth(measured(*arch, Frame(Rotation.random(random_state=0).as_matrix(), np.ones(3), 25.4)))
     assert [measure.value for measure in posed.measures] == pytest.approx([each.value for each in analysis.measures])
 
 
-@pytest.mark.parametrize(
-    ("change", "reason"),
-    [
-        (None, "absent: 15"),
-        ({"number": 55}, "milk tooth: 55"),
-        ({"verdict": Verdict(0.79)}, "doubtful: 15"),
-        ({"partial": True}, "partly seen or of unusual shape: 15"),
-    ],
-)
-def test_a_tooth_that_cannot_be_used_withholds_just_the_measures_that_need_it(teeth, change, reason):
-    changed = [tooth for tooth in teeth if tooth.number != 15]
-    changed += [replace(tooth, **change) for tooth in teeth if tooth.number == 15 and change]
-    withheld = {(each.key, each.jaw): each.note for each in analyse_teeth(changed).measures if each.value is None}
-    needing = [("bolton_overall_ratio", "both"), ("bolton_overall_excess", "both")]
-    needing += [(key, "upper") for key in ("space_available", "space_required", "crowding")]
-    assert withheld == dict.fromkeys(needing, reason)
+def changed(teeth, changes):
+    """By number, a tooth's new fields, or None to leave it out."""
+    return [replace(tooth, **own) for tooth in teeth if (own := changes.get(tooth.number, {})) is not None]
 
 
-def test_a_tooth_that_a_person_confirmed_is_used(teeth):
-    confirmed = [replace(tooth, verdict=Verdict(0.1).number_chosen()) for tooth in teeth]
-    assert all(measure.value is not None for measure in analyse_teeth(confirmed).measures)
+@pytest.fixture(scope="module")
+def known():
+    return as_made("upper") + as_made("lower")
+
+
+def test_the_gaps_of_four_premolars_are_spare_room(known):
+    analysis = analyse_teeth(changed(known, dict.fromkeys((14, 24, 34, 44))))
+    for jaw in ("upper", "lower"):
+        assert analysis.value("crowding", jaw) == pytest.approx(-2 * 7.4, abs=0.25)
+    assert analysis.measure("crowding", "upper").note == "space is spare; without 14, 24"
+    ratio = analysis.measure("bolton_overall_ratio")
+    assert (ratio.value, ratio.norm) == (pytest.approx(100 * (90.4 - 14.8) / (96.6 - 14.8)), "87 to 89")
+    lopsided = analyse_teeth(changed(known, {15: None}))
+    assert {own.key: own.note for own in lopsided.measures[:18] if own.value is None} == dict.fromkeys(
+        ("bolton_overall_ratio", "bolton_overall_excess"), "absent: 15"
+    )
+
+
+def test_an_arch_without_a_first_molar_ends_at_its_premolar_and_a_short_one_has_no_crowding(known):
+    assert analyse_teeth(changed(known, {46: None})).value("crowding", "lower") == pytest.approx(0, abs=0.15)
+    short = analyse_teeth(changed(known, dict.fromkeys((45, 46, 47))))
+    assert short.value("crowding", "lower") is short.value("space_required", "lower") is None
+
+
+def test_unerupted_teeth_are_predicted_by_tanaka_and_johnston(known):
+    milk = {number: {"number": number + 40} for number in (13, 14, 15, 25, 33, 34, 35, 44, 45)}
+    analysis = analyse_teeth(changed(known, milk | {43: None}))
+    assert analysis.value("space_required", "lower") == pytest.approx(23.4 + 2 * (11.7 + 10.5))
+    assert analysis.value("space_required", "upper") == pytest.approx(31 + 2 * (11.7 + 11))
+    assert analysis.value("crowding", "upper") == pytest.approx(76.4 - UPPER_MM[4], abs=0.15)
+    assert analysis.measure("intercanine_width", "upper").note == "on the milk teeth 53"
+    alone = analyse_teeth(changed(as_made("upper"), milk)).measure("crowding", "upper")
+    assert alone.value is None and "lower incisors" in alone.note
+
+
+def test_a_broken_crown_never_gives_its_own_width(known):
+    broken = {"partial": True, "mesiodistal_mm": 6.0}
+    ratio = analyse_teeth(changed(known, {26: broken})).measure("bolton_overall_ratio")
+    assert (ratio.value, ratio.check) == (pytest.approx(100 * 90.4 / 96.6), "26 is not whole, and has the width of 16")
+    ratio = analyse_teeth(changed(known, {16: broken, 26: broken})).measure("bolton_overall_ratio")
+    assert (ratio.value, ratio.note) == (None, "not whole: 16, 26")
+
+
+def test_a_doubt_reaches_just_the_measures_that_rest_on_it(known):
+    analysis = analyse_teeth(changed(known, {15: {"verdict": Verdict(0.79)}}))
+    keys = ["bolton_overall_ratio", "bolton_overall_excess", "space_available", "space_required", "crowding"]
+    assert {own.key: own.check for own in analysis.measures if own.check} == dict.fromkeys(
+        [*keys, "tip_15", "torque_15"], "doubtful: 15"
+    )
+    assert summary(analysis).endswith("5 to check")
+    confirmed = analyse_teeth(changed(known, {15: {"verdict": Verdict(0.1).number_chosen()}}))
+    assert not any(own.check for own in confirmed.measures)
+
+
+def test_jaws_of_unlike_sizes_are_remarked_on(known):
+    assert not analyse_teeth(known).misfits
+    large = {own.number: {"mesiodistal_mm": 1.2 * own.mesiodistal_mm} for own in known if own.number > 30}
+    analysis = analyse_teeth(changed(known, large))
+    assert "too large" in analysis.misfits[0] and summary(analysis).startswith("The jaws may not be one person's")
 
 
 def test_jaws_come_in_either_order_together_or_alone_but_not_twice(teeth):
@@ -129,13 +179,15 @@ def test_the_table_and_the_page_give_each_number_or_the_reason(teeth, tmp_path, 
     write_analysis(analysis, tmp_path, "<i>Müller")
     rows = samples.rows(tmp_path / "analysis.csv")
     assert [float(row["value"]) if row["value"] else row["note"] for row in rows] == [
-        "absent: 45" if measure.value is None else round(measure.value, 2) for measure in analysis.measures
+        measure.note if measure.value is None else round(measure.value, 2) for measure in analysis.measures
     ]
     with browser.new_page() as page:
         page.goto((tmp_path / "report.html").as_uri())
         assert page.inner_text("h1") == "Model analysis: <i>Müller"
-        assert page.inner_text("table").count("No number. Absent: 45") == 5
-        for measure in analysis.measures[4:]:
-            drawn = page.locator(f"svg[aria-label$='{measure.jaw} arch'] text.{measure.key}").all_text_contents()
-            assert [text.split()[-1] for text in drawn] == ([] if measure.value is None else [f"{measure.value:.1f}"])
-        assert page.pdf(format="A4").count(b"/Type /Page\n") == 1
+        assert date.fromisoformat(page.inner_text("time")) and "not in occlusion" in page.inner_text(".warning")
+        assert page.inner_text("table").count("No number. Absent: 45") == 2
+        assert f"{analysis.value('crowding', 'lower'):.1f} mm" in page.locator("td .outside").all_inner_texts()
+        for measure in analysis.measures[4:18]:
+            drawn = page.locator(f"svg[aria-label$='{measure.jaw} arch'] .{measure.key} text").all_text_contents()
+            assert [text.split()[-1] for text in drawn] == [f"{measure.value:.1f}"]
+        assert [page.pdf(format=paper).count(b"/Type /Page\n") for paper in ("A4", "Letter")] == [1, 1]

@@ -181,10 +181,11 @@ def drag(draft, number, outwards_mm):
 
 
 def test_a_renumbering_vouches_for_one_number_and_says_what_it_moved(truth, tmp_path):
-    _, work = edited(truth, tmp_path, {"kind": "renumber", "tooth": 45, "number": 46}, doubtful=[33])
+    edit = {"kind": "renumber", "tooth": 45, "number": 46}
+    editor, work = edited(truth, tmp_path, edit, doubtful=[33])
     assert chosen(work) == {46: ("number",)}
     assert doubts(work) == dict.fromkeys([33, 47, 48], ("number",))
-    assert work.notice == "This also renumbered 46 to 47, 47 to 48. Check 47, 48."
+    assert editor.shown([edit])["said"] == "Renumbered 45 to 46. This also renumbered 46 to 47, 47 to 48. Check 47, 48."
 
 
 def test_a_merge_and_a_split_give_the_molars_their_numbers_back_for_a_look(truth, tmp_path):

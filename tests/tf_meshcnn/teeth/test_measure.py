@@ -13,10 +13,15 @@ from tests import samples
 from tests.labelled_teeth import measured, set_up
 from tf_meshcnn.mesh.core import lengths
 from tf_meshcnn.mesh.rigid import Frame
+from tf_meshcnn.mesh.simplify import simplify
 from tf_meshcnn.mesh.surface import Surface
 from tf_meshcnn.teeth import fdi
+from tf_meshcnn.teeth.analysis import analyse_teeth
 from tf_meshcnn.teeth.data.generate import CROWNS_MM, UPPER_CROWNS_MM
+from tf_meshcnn.teeth.data.labelled import read_labelled
+from tf_meshcnn.teeth.data.placing import in_arch_frame
 from tf_meshcnn.teeth.measuring import axes
+from tf_meshcnn.teeth.measuring.landmarks import CONVENTION
 from tf_meshcnn.teeth.measuring.measure import remeasured
 from tf_meshcnn.teeth.measuring.shapes import kind_of, mean_crowns
 from tf_meshcnn.teeth.solids import closed_crowns
@@ -42,8 +47,7 @@ def real(data):
 def test_a_scanned_arch_has_its_known_widths_and_thicknesses(teeth):
     errors = sizes(teeth)[:, :2] - CROWNS_MM[[tooth.number % 10 - 1 for tooth in teeth], :2]
     beside_gap = np.array([tooth.number in (35, 37, 47) for tooth in teeth])  # whose free side is made wider
-    # The labels step by an edge of 0.45 mm.
-    assert np.abs(errors[~beside_gap, 0]).max() < 0.45 and abs(errors[~beside_gap, 0].mean()) < 0.15
+    assert np.abs(errors[~beside_gap, 0]).max() < 0.4 and abs(errors[~beside_gap, 0].mean()) < 0.1
     assert np.abs(errors[:, 1]).max() < 0.5
     assert not any(tooth.partial for tooth in teeth)
 
@@ -52,7 +56,7 @@ def test_a_scanned_arch_has_its_known_widths_and_thicknesses(teeth):
 def test_closed_shells_have_their_known_widths_and_a_margin_where_they_leave_the_gum(jaw, table):
     made, teeth = set_up(jaw)
     errors = sizes(teeth)[:, 0] - table[[tooth.number % 10 - 1 for tooth in teeth], 0]
-    assert np.abs(errors).max() < 0.4 and np.abs(errors).mean() < 0.12
+    assert np.abs(errors).max() < 0.35 and np.abs(errors).mean() < 0.12
     gum = Surface(made.mesh.subset(made.numbers == 0))
     for tooth in teeth:
         assert tooth.margin_length_mm > 15 and gum.closest(tooth.curve).distances.max() < 0.4
@@ -67,11 +71,14 @@ def test_axes_and_landmarks_point_the_anatomical_way(teeth):
         np.testing.assert_allclose(tooth.axes @ tooth.axes.T, np.eye(3), atol=1e-6)
         assert tooth.axes[2, 2] > 0.9 and tooth.axes[1] @ (tooth.centre - middle) > 0
         assert lengths(points.mesial - front) < lengths(points.distal - front)
-        assert (points.mesial - points.distal) @ tooth.axes[0] == pytest.approx(tooth.mesiodistal_mm)
+        assert np.subtract(*points.contacts) @ tooth.axes[0] == pytest.approx(tooth.mesiodistal_mm)
         assert (points.outer - points.inner) @ tooth.axes[1] > 4
         heights = np.array([points.outer, points.facial, points.tip]) @ tooth.axes[2]
-        np.testing.assert_allclose(np.diff(heights), tooth.crown_height_mm / 2, atol=0.01)
-        on_surface = np.array([points.facial, *points.cusps.values(), *points.incisal_edge.values()])
+        share = CONVENTION.facial_heights[tooth.number % 10 > 3]
+        np.testing.assert_allclose(np.diff(heights), tooth.crown_height_mm * np.array([share, 1 - share]), atol=0.01)
+        on_surface = np.array(
+            [points.facial, points.mesial, points.distal, *points.cusps.values(), *points.incisal_edge.values()]
+        )
         assert Surface(tooth.crown).closest(on_surface).distances.max() < 0.1
     counts = {tooth.number % 10: (len(tooth.landmarks.cusps), len(tooth.landmarks.incisal_edge)) for tooth in teeth}
     assert [counts[digit] for digit in (1, 2, 3, 4, 7)] == [(0, 3), (0, 3), (1, 0), (2, 0), (4, 0)]
@@ -96,7 +103,7 @@ def test_three_teeth_measure_as_they_do_in_the_whole_arch(arch, teeth):
 def test_a_new_number_across_the_midline_swaps_mesial_and_distal(teeth):
     old = next(tooth for tooth in teeth if tooth.number == 41)
     (new,) = remeasured([replace(old, number=31, verdict=Verdict(0.5).outline_chosen())])
-    assert lengths(new.landmarks.mesial - old.landmarks.distal) < 1
+    assert lengths(new.landmarks.contacts[0] - old.landmarks.contacts[1]) < 1
     assert (new.number, new.confidence, new.corrected) == (31, 0.5, True)
 
 
@@ -104,6 +111,7 @@ def test_a_milk_molar_is_measured_as_the_small_molar_that_it_is(teeth):
     molar = next(tooth for tooth in teeth if tooth.number == 46)
     crown, curve = (molar.centre + 0.85 * (points - molar.centre) for points in (molar.crown.vertices, molar.curve))
     (milk,) = remeasured([replace(molar, number=85, crown=molar.crown.moved(crown), curve=curve)])
+    np.testing.assert_allclose(sizes([milk]), 0.85 * sizes([molar]), atol=0.15)
     np.testing.assert_allclose(sizes([milk])[:, :2], 0.85 * sizes([molar])[:, :2], atol=0.1)
     assert not milk.partial and "mesiobuccal" in milk.landmarks.cusps
 
@@ -118,6 +126,42 @@ def test_a_tooth_of_which_only_a_corner_shows_is_partial(arch, teeth):
     molar = next(tooth for tooth in teeth if tooth.number == 46)
     hidden = (numbers == 46) & (lengths(mesh.centres - molar.landmarks.tip) > 4)
     assert [tooth.number for tooth in measured(mesh, np.where(hidden, 0, numbers)) if tooth.partial] == [46]
+
+
+def with_attachment(tooth, height_mm=1.0):
+    """A block of 3 by 2 mm on its facial point."""
+    crown = tooth.crown.subdivided()
+    local = (crown.vertices - tooth.landmarks.facial) @ tooth.axes.T
+    inside = (np.abs(local) < [1, 2, 1.5]).all(1)
+    return replace(tooth, crown=crown.moved(crown.vertices + np.outer(inside * height_mm, tooth.axes[1])))
+
+
+def test_the_facial_point_stays_on_the_enamel_under_an_attachment(teeth):
+    stage = remeasured(list(map(with_attachment, teeth)))
+    assert np.abs(sizes(stage) - sizes(teeth))[:, 0].mean() < 0.1
+    for plain, bonded in zip(teeth, stage):
+        if plain.number % 10 < 5:
+            assert Surface(plain.crown).closest(bonded.landmarks.facial[None]).distances[0] < 0.3
+
+
+def test_a_margin_that_does_not_go_round_its_crown_is_never_sure(teeth):
+    loops = remeasured([replace(own, curve=own.curve[0] + 0.1 * (own.curve - own.curve[0])) for own in teeth])
+    assert all(own.verdict.doubts == ("outline",) for own in loops) and not any(own.doubtful for own in teeth)
+
+
+def test_a_real_molar_that_is_broken_down_is_not_whole(data):
+    arch = read_labelled(data / "dental" / "test" / "001_upper.ply")
+    partial = {tooth.number for tooth in measured(*in_arch_frame(arch)) if tooth.partial}
+    assert 26 in partial <= {26, 27}
+
+
+def test_real_measures_hold_under_other_simplification(real):
+    for mesh, numbers, teeth in real:
+        light = simplify(mesh, len(mesh.vertices) * 2 // 3)
+        coarse = measured(light, numbers[Surface(mesh).closest(light.centres).faces])
+        for one, other in zip(analyse_teeth(teeth).measures, analyse_teeth(coarse).measures):
+            if one.unit == "mm" and one.value is not None:
+                assert other.value == pytest.approx(one.value, abs=0.3 if "width" in one.key else 0.6), one.key
 
 
 @given(st.integers(0, 10**6), st.sampled_from([0, 0.002, 0.05, 0.5, 1]), st.booleans())

@@ -99,7 +99,7 @@ def test_a_given_jaw_and_units_override_what_is_seen(arch, predictor, result):
     upper = segment(arch[0], predictor, jaw="upper")
     assert upper.jaw == "upper" and {fdi.jaw_of(tooth.number) for tooth in upper.teeth} == {"upper"}
     in_inches = arch[0].moved(arch[0].vertices / 25.4)
-    assert segment(in_inches, predictor, units="in").units == "in"
+    assert segment(in_inches, predictor, units="in").units == segment(in_inches, predictor).units == "in"
     with pytest.raises(InputError, match="not a dental arch"):
         segment(in_inches, predictor, units="cm")
 

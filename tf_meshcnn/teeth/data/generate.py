@@ -146,7 +146,7 @@ class SetUp:
     def as_made(self, tooth: Tooth) -> Tooth:
         """One of its measured teeth, with the known width, contacts and main cusp in place of those found."""
         mesial, distal = self.contacts[tooth.number]
-        cusps = dict.fromkeys(list(tooth.landmarks.cusps)[:1], self.tips[tooth.number])
+        cusps = tooth.landmarks.cusps | dict.fromkeys(list(tooth.landmarks.cusps)[:1], self.tips[tooth.number])
         edge = dict.fromkeys(tooth.landmarks.incisal_edge, self.tips[tooth.number])
         if edge:
             edge["mesial"] = edge["middle"] + (EDGE_ENDS["mesial"] - 0.5) * (mesial - distal)

@@ -10,7 +10,7 @@ from tf_meshcnn.predictor import Predictor
 from tf_meshcnn.shipped import SLOTS
 from tf_meshcnn.teeth import fdi
 from tf_meshcnn.teeth.finding import pictures
-from tf_meshcnn.teeth.finding.numbering import RANKS, Row
+from tf_meshcnn.teeth.finding.numbering import RANKS, WIDTHS_MM, Row
 
 # Chosen on the validation arches and their variations.
 SHAPE_WEIGHT = 0.65  # neighbours' pictures overlap, and one mouth's teeth are odd together
@@ -22,6 +22,10 @@ JAW_WEIGHT = 0.5
 LEFT_OUT_NATS = -3.0
 LEFT_OUT_MM2_PER_NAT = 15.0
 SOUND_NATS = 1.0  # one crown in eleven was spoilt for training, which is far more than a cut spoils
+# The crowns model sometimes takes a first molar behind a closed gap for a premolar, which its size rules out.
+PREMOLARS = np.isin(RANKS, (3, 4))  # by slot
+WIDEST_PREMOLAR = (1.3, 1.5)  # times its usual width: one that is turned side-on has the first, and a molar the second
+TOO_WIDE_NATS = 3.0
 LOWER = fdi.JAWS.index("lower")
 LOWER_INCISORS = (slice(6, 8), slice(8, 10))  # the slots of each side's two
 
@@ -91,6 +95,8 @@ def weigh(evidence: Evidence, jaw_nats: float = 0.0) -> Row:
     place_weight = np.interp(len(evidence.slots), PLACE_CROWNS, PLACE_WEIGHTS)
     places = np.stack([evidence.slots, np.zeros_like(evidence.slots)], 1)
     looks += place_weight * np.log(places + PLACE_FLOOR)[:, None, :, None]
+    too_wide = np.interp(evidence.widths_mm[:, None] / WIDTHS_MM[RANKS], WIDEST_PREMOLAR, (0, TOO_WIDE_NATS))
+    looks[:, :, :, 0] -= (too_wide * PREMOLARS)[:, None, None]
     if len(looks) >= PLACE_CROWNS[1]:
         # The models tell a lower central incisor from a lateral one by its neighbours, and so misjudge it where one is
         # missing. On a whole arch the order says all that there is to know.

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tf_meshcnn.mesh.core import Mesh, components, dots, unit
+from tf_meshcnn.mesh import cuts
+from tf_meshcnn.mesh.core import Mesh, components, dots, lengths, unit
 from tf_meshcnn.mesh.curves import rim_curve
 from tf_meshcnn.mesh.surface import Surface
 from tf_meshcnn.mesh.winding import wound_outwards
@@ -13,6 +14,8 @@ from tf_meshcnn.teeth.measuring.axes import is_closed
 RINGS_NEAR_RIM = 2  # of faces, within which smoothing leaves a curve
 CLEAR_OF_GUM_MM = 0.05  # a set-up's gum may line a socket, and a crown that close to it is still buried
 SOCKET_MM = 0.6  # and so is one within this, where the two face each other
+SEAM_MM = 0.01  # within which the gum is attached to a crown
+STIFFNESS_MM2 = 0.2  # what a millimetre of margin costs, against square millimetres that are 1 mm on its wrong side
 FACING = -0.8
 AT_RIM = 0.98  # of a closest point's weights, on the vertices of the gum's rim
 TOP_SHARE = 0.2  # of a shell's faces, which are surely out of the gum
@@ -39,8 +42,8 @@ def onto_surface(mesh: Mesh, face_labels: np.ndarray, curves: list[np.ndarray]) 
     return [surface.closest(curve).points for curve in curves]
 
 
-def _exposed(shell: Mesh, gum: Surface) -> np.ndarray:
-    """Mask of a closed crown's faces that are out of the gum. The gum may have a hole or a socket for it."""
+def _heights_mm(shell: Mesh, gum: Surface) -> np.ndarray:
+    """How far each face of a closed crown is out of the gum; negative within it. The gum may have a hole or a socket for it."""
     hits = gum.closest(shell.centres)
     normals = unit(gum.mesh.interpolate(gum.mesh.vertex_normals, hits.faces, hits.weights))
     offsets = shell.centres - hits.points
@@ -49,18 +52,26 @@ def _exposed(shell: Mesh, gum: Surface) -> np.ndarray:
     on_rim = np.isin(np.arange(len(gum.mesh.vertices)), gum.mesh.rim).astype(float)
     normals[gum.mesh.interpolate(on_rim, hits.faces, hits.weights) > AT_RIM] = [0, 0, 1]  # a hole is taken as level
     in_socket = (hits.distances < SOCKET_MM) & (dots(shell.face_normals, normals) < FACING)
-    return (dots(offsets, normals) > 0) & (hits.distances > CLEAR_OF_GUM_MM) & ~in_socket
+    heights = np.sign(dots(offsets, normals)) * hits.distances - CLEAR_OF_GUM_MM
+    return np.where(in_socket, -SOCKET_MM, heights)
+
+
+def _exposed(shell: Mesh, gum: Surface) -> np.ndarray:
+    """Mask of the largest patch out of the gum. Its border is short, and keeps to the edges on which the gum rests."""
+    ends = shell.sides[shell.twins[:, 0]]
+    on_gum = (gum.closest(shell.vertices).distances < SEAM_MM)[ends].all(1)
+    costs = STIFFNESS_MM2 * lengths(np.subtract(*shell.vertices[ends.T])) * ~on_gum
+    pairs = shell.twins // 3
+    exposed = cuts.minimum_cut(shell.areas * _heights_mm(shell, gum).clip(-1, 1), pairs, costs, costs)
+    patch = components(pairs[exposed[pairs].all(1) & ~on_gum], len(exposed))
+    return exposed & (patch == np.bincount(patch, shell.areas * exposed).argmax())
 
 
 def _gum_line(shell: Mesh, gum: Surface) -> np.ndarray:
     """Where a closed crown leaves the gum that it is sunk in. Empty if it does not."""
-    exposed = _exposed(wound_outwards(shell), gum)
-    if not exposed.any():
-        return np.empty((0, 3))
-    pairs = shell.twins // 3
-    patch = components(pairs[np.equal(*exposed[pairs.T])], len(exposed))
-    crown = patch == np.bincount(patch, shell.areas * exposed).argmax()
-    return Surface(shell).closest(rim_curve(shell.subset(crown))).points
+    shell = wound_outwards(shell)
+    exposed = _exposed(shell, gum)
+    return Surface(shell).closest(rim_curve(shell.subset(exposed))).points if exposed.any() else np.empty((0, 3))
 
 
 def margins(mesh: Mesh, numbers: np.ndarray, crowns: Sequence[Mesh]) -> list[np.ndarray]:

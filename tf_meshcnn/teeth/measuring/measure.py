@@ -18,6 +18,7 @@ from tf_meshcnn.teeth.tooth import Tooth, Verdict
 LEAST_SHOWN = 0.8
 LEAST_SHOWN_OF_MOLAR = 0.92  # what is left of a broken molar still lies near much of the mean one
 LEAST_SIZE = 0.68  # in width or thickness
+LEAST_HEIGHT_MM = 3.5  # of a permanent crown; one that is broken down to the gum is as flat as a fissured surface
 PEG_SHAPED = (12, 22)  # are often that small, and whole
 LEAST_RINGED = 0.25  # of the box about a crown, seen from above; a margin that goes round it holds about half
 
@@ -32,14 +33,15 @@ class _Cut:
     curve: np.ndarray
 
 
-def _is_partial(number: int, shown: float, size_mm: np.ndarray) -> bool:
+def _is_partial(number: int, shown: float, size_mm: np.ndarray, height_mm: float) -> bool:
     """`size_mm` is the crown's width and thickness."""
     kind = kind_of(number)
     usual_mm = np.array([np.ptp(mean_crowns().contacts[kind, :, 0]), np.ptp(mean_crowns().points[kind, :, 1])])
     may_be_small = fdi.is_milk(number) or number in PEG_SHAPED
     is_molar = not fdi.is_milk(number) and number % 10 >= fdi.FIRST_MOLAR
     too_small = not may_be_small and (size_mm < LEAST_SIZE * usual_mm).any()
-    return bool(too_small or shown < (LEAST_SHOWN_OF_MOLAR if is_molar else LEAST_SHOWN))
+    too_flat = not fdi.is_milk(number) and height_mm < LEAST_HEIGHT_MM
+    return bool(too_small or too_flat or shown < (LEAST_SHOWN_OF_MOLAR if is_molar else LEAST_SHOWN))
 
 
 def _goes_round(curve: np.ndarray, size_mm: np.ndarray) -> bool:
@@ -71,7 +73,7 @@ def _tooth(cut: _Cut, pose: axes.Poses, shown: float, frame: Frame) -> Tooth:
         margin_length_mm=curves.length(cut.curve),
         axes=pose.axes @ frame.rotation.T,
         landmarks=landmarks.moved(frame.then(own).undo),
-        partial=_is_partial(cut.number, shown, size_mm),
+        partial=_is_partial(cut.number, shown, size_mm, np.ptp(upright.vertices[:, 2])),
         arch_frame=frame,
     )
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tf_meshcnn.mesh.core import unit
+from tf_meshcnn.mesh.core import lengths, unit
 from tf_meshcnn.teeth import fdi
 from tf_meshcnn.teeth.measuring.axes import sampled
 from tf_meshcnn.teeth.measuring.callipers import sections
@@ -27,6 +27,7 @@ GROOVE_SHARE = 0.43  # of a lower first molar's width from its mesial side; midw
 EDGE_SAMPLES = 4000
 EDGE_HALF_WIDTH_MM = 1.0
 EDGE_DEPTH_MM = 0.3
+CUSP_MM = 2.0
 ROUNDED_EDGE_MM = 0.5  # above this, and in the neck below the next, a crown has no labial surface to measure to
 NECK_MM = 2.0
 
@@ -52,6 +53,13 @@ class Bite:
         strip = points[aside <= aside.min() + EDGE_HALF_WIDTH_MM]
         reach = strip[:, Z] * (1 if fdi.jaw_of(incisor.number) == "lower" else -1)
         return strip[reach > reach.max() - EDGE_DEPTH_MM].mean(0)
+
+    def cusp(self, upper: Tooth) -> np.ndarray:
+        """The part of an upper tooth's main cusp that reaches lowest."""
+        points = self.placed(sampled([upper.crown], EDGE_SAMPLES)[0][0])
+        gaps = lengths(points - self.placed(upper.landmarks.tip))
+        near = points[gaps <= gaps.min() + CUSP_MM]
+        return near[near[:, Z] < near[:, Z].min() + EDGE_DEPTH_MM].mean(0)
 
     def labial(self, incisor: Tooth, level_mm: float) -> np.ndarray:
         """The front of a lower incisor's middle at a level, or as near to that as its crown reaches."""
@@ -109,7 +117,7 @@ def _molar_offset(blank: Measure, bite: Bite, side: str) -> Measure:
     mesial, distal = bite.placed(lower.landmarks.contacts)
     groove = mesial + GROOVE_SHARE * (distal - mesial)
     forwards = _forwards(bite, [lower.number], [lower.number - step for step in (1, 2, 3)])
-    return _along(blank, groove, bite.placed(upper.landmarks.tip), forwards).resting_on([upper, lower])
+    return _along(blank, groove, bite.cusp(upper), forwards).resting_on([upper, lower])
 
 
 def _canine_offset(blank: Measure, bite: Bite, side: str) -> Measure:
@@ -117,7 +125,7 @@ def _canine_offset(blank: Measure, bite: Bite, side: str) -> Measure:
     place = fdi.successor(lower.number)
     forwards = _forwards(bite, [place + step for step in (1, 2, 3)], [place])
     embrasure = bite.placed(lower.landmarks.contacts[1])
-    return _along(blank, embrasure, bite.placed(upper.landmarks.tip), forwards).resting_on([upper, lower])
+    return _along(blank, embrasure, bite.cusp(upper), forwards).resting_on([upper, lower])
 
 
 def _angle_class(blank: Measure, bite: Bite, side: str, offset: Callable[[Measure, Bite, str], Measure]) -> Measure:

@@ -21,6 +21,7 @@ MINIMAL_IRREGULARITY_MM = 3.4  # the most that rounds to his "minimal"
 MOST_ABSENT = 2  # front teeth, with which there is still an index
 USUAL_CROWDING_MM = 2.0  # either way; about what the measure can tell from none
 GAP_MM = 3.0  # the perimeter crosses a wider space in a step of its own
+SPACED_SHARE = 0.35  # of a step between two contacts; a tooth that is only displaced opens less along a curved arch
 FEWEST_IN_ARCH = 6  # whole teeth, to which an arch form is fitted
 
 
@@ -133,7 +134,9 @@ def _irregularity(blank: Measure, mouth: Dentition) -> Measure:
     junctions = np.array([[sides_of(before, 1)[1], sides_of(after, 1)[0]] for before, after in pairwise(row)])
     steps = (junctions[:, 1] - junctions[:, 0])[:, :2]
     along = form.tangents(junctions.mean(1))
-    displacements = steps - along * dots(steps, along).clip(0)[:, None]
+    spaces_mm = dots(steps, along)
+    is_spaced = spaces_mm > SPACED_SHARE * lengths(steps)
+    displacements = steps - along * (spaces_mm * is_spaced)[:, None]
     total = float(lengths(displacements).sum())
     grade = LITTLE_GRADES[max(least for least in LITTLE_GRADES if least <= total + 0.5)]
     notes = [grade if blank.jaw == "lower" else "", f"without {listed(absent)}" if absent else "", _milk(row)]

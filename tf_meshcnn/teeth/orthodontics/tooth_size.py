@@ -15,7 +15,7 @@ from tf_meshcnn.teeth.tooth import Tooth
 BOLTON = {"anterior": (fdi.CANINE, 77.2, 1.65), "overall": (fdi.FIRST_MOLAR, 91.3, 1.91)}
 EXTRACTED_RATIO = (87.0, 89.0)  # Bolton's range for the overall ratio without four premolars
 SIGNIFICANT_EXCESS_MM = 2.0  # as Othman and Harradine recommend
-STRANGERS_FROM = 0.1  # how far the jaws' sizes differ, as a share; five of Bolton's standard deviations
+STRANGERS_FROM = 0.08  # how far the jaws' sizes differ, as a share; four of Bolton's standard deviations
 FEWEST_COMPARED = 4  # teeth in each jaw
 INTERMOLAR_DIFFERENCE_MM = (-6.0, 17.0)  # upper less lower; 6 is usual, and a crossbite on both sides gives about -2
 MANY_MILK_TEETH = 4
