@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from absl import flags
 
 from experiments import program
 from experiments.labelled_crowns import deepest_cut, is_watertight, labelled_contacts, turned, upright_arches
 from tf_meshcnn.mesh.core import Mesh, lengths
 from tf_meshcnn.mesh.rigid import Frame
+from tf_meshcnn.mesh.simplify import simplify
 from tf_meshcnn.predictor import Predictor
 from tf_meshcnn.teeth import fdi
 from tf_meshcnn.teeth.analysis import analyse_teeth
@@ -21,11 +23,13 @@ from tf_meshcnn.teeth.segment import segment
 from tf_meshcnn.teeth.solids import closed_crowns
 from tf_meshcnn.teeth.tooth import Tooth, Verdict
 
-SPLITS = ("test", "third-scanner")
+SPLITS = flags.DEFINE_list("splits", "test", "The folders of arches.")
 IN_LINE_MM = 1.0  # farther beside its crown's centre, the line between two borders is no width
 SAME_TOOTH = 0.85  # the least overlap, as intersection over union, of a found tooth with a labelled one
 TURN_DEG = 45
 TIP_DEG = 20
+LIGHTER = 0.7  # the share of its vertices with which each arch is segmented again
+STEADY_MEASURES = ("intercanine_width", "intermolar_width", "crowding", "irregularity_index")
 STEADY_MM = 0.2
 OVERLAPS_MM = {12: 1.0, 22: 1.0, 31: 0.8, 42: 1.0, 44: 0.5}  # of the generated, crowded set-up
 
@@ -61,6 +65,14 @@ def real_arches(folder: Path, predictor: Predictor) -> dict[str, Any]:
         found["errors"] += width_errors(result, mesh, numbers)
         found["changes"] += changes_when_turned(result.teeth, rng)
         found["partial"] += [tooth.partial for tooth in result.teeth]
+        analysis = analyse_teeth(result.teeth)
+        crowding = analysis.measure("crowding", str(result.jaw))
+        found["crowding"].append(crowding.value is not None)
+        found["checked"].append(bool(crowding.check))
+        lighter = analyse_teeth(segment(simplify(mesh, int(LIGHTER * len(mesh.vertices))), predictor).teeth)
+        for key in STEADY_MEASURES:
+            values = [own.value(key, crowding.jaw) for own in (analysis, lighter)]
+            found[key] += [] if None in values else [float(np.ptp(np.array(values)))]
         found["watertight"] += [
             tooth.number in solids and is_watertight(solids[tooth.number]) for tooth in result.teeth
         ]
@@ -74,6 +86,14 @@ def real_arches(folder: Path, predictor: Predictor) -> dict[str, Any]:
         "Whole crowns turned and tipped": len(found["changes"]),
         f"whose width moved by {STEADY_MM} mm or more": int(np.sum(np.array(found["changes"]) >= STEADY_MM)),
         "99th percentile of the change, mm": float(np.percentile(found["changes"], 99)),
+        "Arches": len(found["crowding"]),
+        "with a value for crowding": sum(found["crowding"]),
+        "of them marked for a check": sum(found["checked"]),
+        **{
+            f"{key} after simplifying: {name} change, mm": float(summarise(found[key]))
+            for key in STEADY_MEASURES
+            for name, summarise in (("median", np.median), ("greatest", np.max))
+        },
         "Watertight solids": sum(found["watertight"]),
         "99th percentile of the cut into a neighbour, mm": float(np.percentile(found["cuts"], 99)),
         "deepest cut, mm": float(max(found["cuts"])),
@@ -92,13 +112,15 @@ def generated_analysis() -> list[dict[str, Any]]:
     return [
         {"Measure": truth.name, "Jaw": truth.jaw, "From known points": truth.value, "Measured": found.value}
         for truth, found in zip(analyse_teeth(known).measures, analyse_teeth(measured).measures)
+        if truth.value is not None and truth.unit in ("mm", "%")
     ]
 
 
 def main() -> None:
     predictor = Predictor()
-    columns = {split: real_arches(Path(program.DATA.value) / split, predictor) for split in SPLITS}
-    program.publish([{"": name} | {split: columns[split][name] for split in SPLITS} for name in columns[SPLITS[0]]])
+    splits = SPLITS.value
+    columns = {split: real_arches(Path(program.DATA.value) / split, predictor) for split in splits}
+    program.publish([{"": name} | {split: columns[split][name] for split in splits} for name in columns[splits[0]]])
     print()
     program.publish(generated_analysis(), "generated.csv")
 

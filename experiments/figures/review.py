@@ -50,6 +50,11 @@ def _missed(truth: Draft, tooth: Tooth) -> tuple[Mend, np.ndarray]:
     return partial(operations.added, operations.renumbered(truth, {tooth.number: 0}), tooth.number), clicks
 
 
+def _missed_by_one_click(truth: Draft, tooth: Tooth) -> tuple[Mend, np.ndarray]:
+    above = tooth.centre + tooth.axes[2] * tooth.crown_height_mm / 2
+    return _missed(truth, tooth)[0], above[None]
+
+
 def _leaked(truth: Draft, tooth: Tooth) -> tuple[Mend, np.ndarray]:
     """The gum below its facial side is called tooth."""
     middle = lengths(tooth.curve - tooth.landmarks.outer).argmin()
@@ -86,6 +91,7 @@ def mending(folder: Path) -> list[dict[str, Any]]:
         teeth = truth.result.teeth
         for tooth, other in list(pairwise(teeth))[rng.integers(EVERY) :: EVERY]:
             faults = {"Add a missed tooth": _missed(truth, tooth), "Redraw a leak into the gum": _leaked(truth, tooth)}
+            faults["Add one by one click"] = _missed_by_one_click(truth, tooth)
             if (np.sort(numbers[mesh.twins // 3], 1) == sorted([tooth.number, other.number])).all(1).any():
                 faults["Split two teeth"] = _fused(truth, tooth, other)
             for name, (mend, clicks) in faults.items():

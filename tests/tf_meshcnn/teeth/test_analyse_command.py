@@ -29,9 +29,9 @@ def test_corrections_that_are_stored_reach_the_analysis(arch, tmp_path, capsys):
     assert table(tmp_path / "out" / "lower-analysis")["intercanine_width", "lower"]["note"] == "on the milk teeth 83"
 
 
-def test_the_wrong_lower_jaw_does_not_block_the_right_one(arch, tmp_path):
+def test_the_wrong_jaw_does_not_block_the_right_one(arch, tmp_path):
     small = simplify(arch[0], 6000)
-    for name, scale in (("upper", 1.05), ("wrong", 0.9), ("right", 1)):
+    for name, scale in (("upper", 1.05), ("wrong", 0.9), ("right", 1), ("stranger", 1.1)):
         write_scan(tmp_path / f"{name}.ply", Scan(small.moved(small.vertices * scale)))
     out = tmp_path / "out"
     *_, wrong = analyse_files([tmp_path / "upper.ply", tmp_path / "wrong.ply"], out, jaw="upper")
@@ -47,6 +47,12 @@ def test_the_wrong_lower_jaw_does_not_block_the_right_one(arch, tmp_path):
     segment_files([tmp_path / "wrong.ply"], out, renumber={37: 0})
     analyse_files(pair, out)
     assert (right.folder / "analysis.csv").stat().st_ino == written
+    assert analyse_files(pair[1:], out)[-1].folder.name == "right-analysis"
+
+    *_, stranger = analyse_files([tmp_path / "stranger.ply", pair[1]], out, jaw="upper")
+    assert not (right.folder / "analysis.csv").exists() and (stranger.folder / "analysis.csv").exists()
+    assert analyse_files(pair, out)[-1].folder == right.folder
+    assert (right.folder / "analysis.csv").exists() and not (stranger.folder / "analysis.csv").exists()
 
 
 @pytest.mark.parametrize(

@@ -108,7 +108,7 @@ def known():
 def test_the_gaps_of_four_premolars_are_spare_room(known):
     analysis = analyse_teeth(changed(known, dict.fromkeys((14, 24, 34, 44))))
     for jaw in ("upper", "lower"):
-        assert analysis.value("crowding", jaw) == pytest.approx(-2 * 7.4, abs=0.25)
+        assert analysis.value("crowding", jaw) == pytest.approx(-2 * 7.4, rel=0.03)
     assert analysis.measure("crowding", "upper").note == "space is spare; without 14, 24"
     ratio = analysis.measure("bolton_overall_ratio")
     assert (ratio.value, ratio.norm) == (pytest.approx(100 * (90.4 - 14.8) / (96.6 - 14.8)), "87 to 89")

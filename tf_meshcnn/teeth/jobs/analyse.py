@@ -6,7 +6,8 @@ from pathlib import Path
 from tf_meshcnn.app.batch import Outcome, attempt_all, conclude
 from tf_meshcnn.app.errors import InputError, about
 from tf_meshcnn.app.store import names
-from tf_meshcnn.app.store.places import folders_for, records_in
+from tf_meshcnn.app.store.derived import withdraw
+from tf_meshcnn.app.store.places import folders_for, latest_first, records_in
 from tf_meshcnn.app.store.record import Record
 from tf_meshcnn.app.store.writing import current, rewrite
 from tf_meshcnn.shipped import TEETH_MODEL
@@ -18,24 +19,37 @@ from tf_meshcnn.teeth.results.derived import MAKERS
 from tf_meshcnn.teeth.results.segmented import Segmented
 
 
+def _of_exactly(out: Path, digests: set[str]) -> list[tuple[Path, Record]]:
+    """The analyses of just these scans, anywhere in `out`, with the one in use first."""
+    analyses = ((folder, record) for folder, record in records_in(out) if record.kind == names.ANALYSIS)
+    return latest_first((folder, record) for folder, record in analyses if set(record.digests) == digests)
+
+
 def _current(out: Path, folders: Sequence[Path]) -> Outcome | None:
     """The analysis of these results, if making it again would change nothing."""
-    recipe = analysis_report.recipe((folder, record) for folder in folders if (record := Record.read(folder)))
-    for folder, record in records_in(out):
-        if record.recipe == recipe and current(folder, names.ANALYSIS, record.scans, recipe):
+    sources = [(folder, record) for folder in folders if (record := Record.read(folder))]
+    for folder, record in _of_exactly(out, {record.digests[0] for _, record in sources})[:1]:
+        if current(folder, names.ANALYSIS, record.scans, analysis_report.recipe(sources)):
             return Outcome(folder, folder, record.summary)
     return None
 
 
 def _analyse(out: Path, jaws: Sequence[Segmented]) -> Outcome:
-    """It takes the place of any earlier analysis of the same upper jaw, which may have had the wrong lower one."""
+    """An earlier analysis may have paired one of these jaws with the wrong scan. It is replaced, or else withdrawn."""
     teeth_of(jaw.result for jaw in jaws)  # so that a refusal names the scan, and not the folder
-    first = min(jaws, key=lambda jaw: jaw.result.jaw == "lower")
-    own = first.record.digests[0]
-    earlier = (folder for folder, record in records_in(out) if record.kind == names.ANALYSIS and own in record.digests)
-    folder = next(earlier, first.folder.with_name(f"{first.folder.name}-analysis"))
+    jaws = sorted(jaws, key=lambda jaw: jaw.result.jaw == "lower")
     scans = [scan for jaw in jaws for scan in jaw.record.scans]
+    digests = {scan.digest for scan in scans}
+    beside = [entry for entry in records_in(jaws[0].folder.parent, depth=1) if entry[1].kind == names.ANALYSIS]
+    of_first_jaw = latest_first(entry for entry in beside if entry[1].digests[:1] == [scans[0].digest])
+    usual = jaws[0].folder.with_name(f"{jaws[0].folder.name}-analysis")
+    folder = next((own for own, _ in _of_exactly(out, digests) + of_first_jaw), usual)
     _, record = rewrite(folder, names.ANALYSIS, lambda new: analysis_report.stage(new, folder, jaws), scans)
+
+    cause = f"one of its jaws has since been analysed with another scan, in {folder.name}"
+    for other, earlier in beside if len(jaws) > 1 else ():
+        if other != folder and len(earlier.sources) > 1 and len(digests & set(earlier.digests)) == 1:
+            rewrite(other, names.ANALYSIS, lambda new: withdraw(new, cause), earlier.scans[:1])
     return Outcome(folder, folder, record.summary)
 
 

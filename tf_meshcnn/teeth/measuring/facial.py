@@ -8,7 +8,8 @@ from tf_meshcnn.teeth.measuring.callipers import X, Y, Z
 SPREAD_MM = 2.5  # of the part that is fitted; an attachment is 2 to 5 mm across and about 1 mm high
 FACING = 0.3  # the least facial part of a normal; less is a proximal side, a cusp or an attachment's wall
 LEAST_POINTS = 20
-ROUNDS = 8
+MOST_POINTS = 200
+ROUNDS = 6
 PROUD_MM = 0.1  # a point this far outside the fit counts half
 BONDED_MM = 0.4  # enamel hardly ever stands this far out of the fit
 
@@ -21,16 +22,18 @@ def enamel_at(points: np.ndarray, normals: np.ndarray, place: np.ndarray) -> tup
     """
     offsets = points - place
     weights = np.exp(-(offsets[:, X] ** 2 + offsets[:, Z] ** 2) / (2 * SPREAD_MM**2))
-    used = (normals[:, Y] > FACING) & (weights > 0.1)
-    if used.sum() < LEAST_POINTS:
+    used = np.flatnonzero((normals[:, Y] > FACING) & (weights > 0.1))
+    used = used[:: 1 + len(used) // MOST_POINTS]
+    if len(used) < LEAST_POINTS:
         return place, np.eye(3)[Y]
     x, y, z = offsets[used].T
-    terms = np.c_[np.ones_like(x), x, z, x * x, x * z, z * z]
-    trust = weights[used]
+    terms = np.stack([np.ones_like(x), x, z, x * x, x * z, z * z], 1)
+    trust = nearness = weights[used]
+    damping = 1e-6 * np.eye(6)
     for _ in range(ROUNDS):
         weighted = terms.T * trust
-        fit = np.linalg.solve(weighted @ terms + 1e-6 * np.eye(6), weighted @ y)
-        proud_mm = (y - terms @ fit).clip(0)
-        trust = weights[used] / (1 + (proud_mm / PROUD_MM) ** 2)
+        fit = np.linalg.solve(weighted @ terms + damping, weighted @ y)
+        proud_mm = np.maximum(y - terms @ fit, 0)
+        trust = nearness / (1 + (proud_mm / PROUD_MM) ** 2)
     is_bonded = -fit[0] > BONDED_MM
     return place + is_bonded * fit[0] * np.eye(3)[Y], unit(np.array([-fit[1], 1, -fit[2]]))

@@ -14,7 +14,7 @@ from tf_meshcnn.teeth.measuring.callipers import CONTACT_AREAS_MM, X, Y, Z, cont
 from tf_meshcnn.teeth.measuring.facial import enamel_at
 from tf_meshcnn.teeth.tooth import Landmarks
 
-SAMPLES = 3000  # about 0.2 mm apart
+SAMPLES = 2000  # about 0.3 mm apart
 SOFT_MM = 0.12  # what lies about this close to the farthest point shares in it
 EDGE_ENDS = {"mesial": 0.85, "middle": 0.5, "distal": 0.15}  # shares of the width; the corners beyond are rounded
 CUSP_STEPS = 6  # of a climb that asks whether a cusp is a peak
@@ -93,8 +93,9 @@ class _Crown:
 
     def under_bowl(self, place: np.ndarray, slope: np.ndarray, radius_mm: float) -> np.ndarray:
         """Where a bowl about `place` (2,), tilted by `slope` (2,), comes to rest."""
-        offsets = self.points[:, :Z] - place
-        return self.farthest(self.points[:, Z] + offsets @ slope - lengths(offsets) ** 2 / (2 * radius_mm))
+        x, y, z = self.points.T
+        along, across = x - place[X], y - place[Y]
+        return self.farthest(z + along * slope[X] + across * slope[Y] - (along**2 + across**2) / (2 * radius_mm))
 
 
 def _soft_mean(points: np.ndarray, reaches_mm: np.ndarray, soft_mm: float) -> np.ndarray:
@@ -178,7 +179,7 @@ def find_landmarks(
     low = np.array([contacts[1, X], crown.vertices[:, Y].min()])
     high = np.array([contacts[0, X], crown.vertices[:, Y].max()])
     (points,), (normals,) = sampled([crown], SAMPLES)
-    samples = _Crown(points, normals, (low + high) / 2, (high - low) / 2)
+    samples = _Crown(np.asfortranarray(points), normals, (low + high) / 2, (high - low) / 2)
 
     cusps = _cusps(samples, kind, rule)
     edge = {} if cusps else _incisal_edge(crown, contacts)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 from tf_meshcnn.mesh import cuts
 from tf_meshcnn.mesh.core import Mesh, components, dots, lengths, unit
@@ -15,6 +16,7 @@ RINGS_NEAR_RIM = 2  # of faces, within which smoothing leaves a curve
 CLEAR_OF_GUM_MM = 0.05  # a set-up's gum may line a socket, and a crown that close to it is still buried
 SOCKET_MM = 0.6  # and so is one within this, where the two face each other
 SEAM_MM = 0.01  # within which the gum is attached to a crown
+ATTACHED_MM = 8.0  # of seam; half the gum line of the smallest tooth
 STIFFNESS_MM2 = 0.2  # what a millimetre of margin costs, against square millimetres that are 1 mm on its wrong side
 FACING = -0.8
 AT_RIM = 0.98  # of a closest point's weights, on the vertices of the gum's rim
@@ -60,9 +62,15 @@ def _exposed(shell: Mesh, gum: Surface) -> np.ndarray:
     """Mask of the largest patch out of the gum. Its border is short, and keeps to the edges on which the gum rests."""
     ends = shell.sides[shell.twins[:, 0]]
     on_gum = (gum.closest(shell.vertices).distances < SEAM_MM)[ends].all(1)
-    costs = STIFFNESS_MM2 * lengths(np.subtract(*shell.vertices[ends.T])) * ~on_gum
+    spans_mm = lengths(np.subtract(*shell.vertices[ends.T]))
+    heights_mm = _heights_mm(shell, gum)
+    if spans_mm[on_gum].sum() > ATTACHED_MM:  # then what lies under the seam is neck, even where it pokes out
+        seam = shell.vertices[ends[on_gum, 0]]
+        over_seam = shell.centres - seam[cKDTree(seam).query(shell.centres)[1]]
+        heights_mm = np.where(over_seam[:, 2] < 0, np.minimum(heights_mm, over_seam[:, 2]), heights_mm)
+    costs = STIFFNESS_MM2 * spans_mm * ~on_gum
     pairs = shell.twins // 3
-    exposed = cuts.minimum_cut(shell.areas * _heights_mm(shell, gum).clip(-1, 1), pairs, costs, costs)
+    exposed = cuts.minimum_cut(shell.areas * heights_mm.clip(-1, 1), pairs, costs, costs)
     patch = components(pairs[exposed[pairs].all(1) & ~on_gum], len(exposed))
     return exposed & (patch == np.bincount(patch, shell.areas * exposed).argmax())
 

@@ -12,7 +12,7 @@ from tf_meshcnn.teeth.orthodontics.dentition import QUADRANTS, Dentition, attemp
 from tf_meshcnn.teeth.orthodontics.measure import SIDES, Measure, Unmeasurable
 from tf_meshcnn.teeth.tooth import Tooth
 
-USUAL_SPEE_MM = (0.0, 2.5)  # Andrews' normal occlusions ranged from flat to this
+USUAL_SPEE_MM = (0.0, 1.5)  # the sixth of Andrews' keys
 UP = np.array([0.0, 0, 1])
 
 
