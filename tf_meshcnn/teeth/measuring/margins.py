@@ -45,7 +45,7 @@ def onto_surface(mesh: Mesh, face_labels: np.ndarray, curves: list[np.ndarray]) 
 
 
 def _heights_mm(shell: Mesh, gum: Surface) -> np.ndarray:
-    """How far each face of a closed crown is out of the gum; negative within it. The gum may have a hole or a socket for it."""
+    """How far each face of a closed crown is out of the gum; negative within it, or its hole or socket."""
     hits = gum.closest(shell.centres)
     normals = unit(gum.mesh.interpolate(gum.mesh.vertex_normals, hits.faces, hits.weights))
     offsets = shell.centres - hits.points
