@@ -17,8 +17,9 @@ from skin3d_tf.lesions import given
 from skin3d_tf.lesions.lesion import Lesion
 from skin3d_tf.lesions.memo import Memo
 from skin3d_tf.lesions.second_look import BOX_MARGIN_MM, USUAL_DIAMETER_MM
+from skin3d_tf.rulers.reading import Ruler
 from skin3d_tf.skin.inputs import is_picture
-from skin3d_tf.skin.scans import USUAL_PHOTOGRAPH_MM, BodyScan, Capture, Photograph, parse_units
+from skin3d_tf.skin.scans import USUAL_PHOTOGRAPH_MM, BodyScan, Capture, Photograph, ScaleFrom, parse_units
 from skin3d_tf.skin.skins import PhotographedSkin, ScannedSkin, Skin
 from skin3d_tf.tracking.register.warp import Sites
 from skin3d_tf.tracking.stages import Method
@@ -26,6 +27,7 @@ from tf_meshcnn.app.cores import threads
 from tf_meshcnn.app.errors import InputError, about
 from tf_meshcnn.app.identity import digest
 from tf_meshcnn.mesh.rigid import Frame
+from tf_meshcnn.mesh.units import MM_PER_UNIT
 
 SMALLEST_MM = 1.5
 LARGEST_USUAL = 1.6  # how many times the usual diameter a photograph's median lesion is taken to be, at most
@@ -64,10 +66,12 @@ class Visit:
 
     Attributes:
         source: Its files.
-        units: As `--units` takes them. A part's are a guess unless given, and so is the size of a photograph's pixel.
+        units: As `--units` takes them. A part's are a guess unless given, and so is an unscaled photograph's pixel.
         fit: None unless it is a whole body.
         lesions: In the order in which they were listed.
         normals: (k, 3), the lesions'.
+        scale_from: Where a photograph's scale is from.
+        ruler: What was read of a ruler, if the scale is from one.
     """
 
     source: Source
@@ -75,6 +79,8 @@ class Visit:
     fit: BodyFit | None = None
     lesions: list[Lesion] = field(default_factory=list)
     normals: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))
+    scale_from: ScaleFrom = ScaleFrom.NOWHERE
+    ruler: Ruler | None = None
 
     @property
     def mm_per_unit(self) -> float:
@@ -83,7 +89,20 @@ class Visit:
     @property
     def scaled(self) -> bool:
         """Whether its millimetres are real ones."""
-        return not self.source.is_photograph or bool(self.source.mm_per_pixel)
+        return not self.source.is_photograph or self.scale_from is not ScaleFrom.NOWHERE
+
+    @property
+    def scale_remark(self) -> str:
+        """What a reader should know of where its millimetres come from. Empty if they were given, or are certain."""
+        if self.source.is_photograph:
+            found = self.scale_from in (ScaleFrom.FILE, ScaleFrom.RULER)
+            return f"{self.mm_per_unit:.3g} mm a pixel, {self.scale_from.value}" if found else ""
+        if self.source.units or (self.fit and self.units in MM_PER_UNIT):
+            return ""
+        if self.fit:
+            return "its size fits no unit, so all sizes assume an adult's 1.8 square metres of skin (see --units)"
+        units = "inches" if self.units == "in" else self.units
+        return f"not a whole body, so its units are assumed to be {units} (see --units)"
 
     @cached_property
     def points(self) -> np.ndarray:
@@ -110,9 +129,12 @@ class Visit:
         return ScannedSkin(scan, self.mm_per_unit)
 
     def with_lesions(self, more: list[Lesion], scan: Capture) -> "Visit":
-        """With `more` lesions, which get their sites."""
+        """With `more` lesions, which get their sites, or a photograph's scale."""
         points = points_of(more)
         normals = self.skin(scan).normals(points * self.mm_per_unit)
+        if self.source.is_photograph and self.scaled:
+            scale = {"texel_mm": float(f"{self.mm_per_unit:.4g}")}
+            more = [replace(one, measures=one.measures | scale) for one in more]
         if self.fit and more:
             places = locate(self.fit.mesh, points, normals)
             sites = site_names(places)
@@ -212,12 +234,12 @@ def _examine_photograph(
     def find() -> list[Lesion]:
         if source.lesions:
             return given.in_photograph(source.lesions, photograph)
-        return method.find_in_photograph(photograph.image, source.mm_per_pixel)
+        return method.find_in_photograph(photograph.image, photograph.mm_per_pixel)
 
     finder = digest(source.lesions) if source.lesions else method.finder_identity
-    lesions = memo.lesions("lesions", (photograph.identity, source.mm_per_pixel, finder), find)
-    units = repr(source.mm_per_pixel or _likely_mm_per_pixel(photograph, lesions))
-    meanwhile(bare := Visit(source, units))
+    lesions = memo.lesions("lesions", (photograph.identity, photograph.mm_per_pixel, finder), find)
+    units = repr(photograph.mm_per_pixel or _likely_mm_per_pixel(photograph, lesions))
+    meanwhile(bare := Visit(source, units, scale_from=photograph.scale_from, ruler=photograph.ruler))
     return bare.with_lesions(lesions, photograph)
 
 

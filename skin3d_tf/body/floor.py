@@ -12,7 +12,7 @@ SOLE_SHARE = 0.02  # of the body's area, which one sole stays under
 FLATNESS = 0.002  # of the square root of the area: about 3 mm
 
 
-def _largest_plane(mesh: Mesh, tolerance: float) -> np.ndarray:
+def largest_plane(mesh: Mesh, tolerance: float) -> np.ndarray:
     """Points on the plane that holds most of the surface."""
     faces = mesh.sample(PROBES, np.random.default_rng(0))[0]
     points = mesh.centres[faces]
@@ -26,7 +26,7 @@ def _floor(mesh: Mesh) -> np.ndarray:
     """Mask of the faces in a large flat patch on which the body stands, and of those beneath it."""
     none = np.zeros(len(mesh.faces), bool)
     tolerance = FLATNESS * np.sqrt(mesh.areas.sum())
-    patch = _largest_plane(mesh, tolerance)
+    patch = largest_plane(mesh, tolerance)
     if len(patch) < FLOOR_SHARE * PROBES:
         return none
     normal = np.linalg.eigh(np.cov(patch.T))[1][:, 0]
@@ -45,7 +45,11 @@ def _floor(mesh: Mesh) -> np.ndarray:
 
 def body_surface(scan: Mesh) -> Mesh:
     """The scan, welded, without scraps or floor, and wound outwards."""
-    mesh = clean(scan)[0]
+    return off_the_floor(clean(scan)[0])
+
+
+def off_the_floor(mesh: Mesh) -> Mesh:
+    """The same, of a scan that is welded already."""
     for _ in ("underside", "top"):  # a turntable has both
         floor = _floor(mesh)
         if floor.all() or not floor.any():

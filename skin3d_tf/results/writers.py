@@ -15,6 +15,7 @@ from skin3d_tf.lesions.lesion import MEASURES, Lesion
 from skin3d_tf.results import report
 from skin3d_tf.results.ranking import order_of, track_unlikeness, unlikeness
 from skin3d_tf.results.views import view_of
+from skin3d_tf.rulers.drawing import with_reading
 from skin3d_tf.skin.atlas import Atlas
 from skin3d_tf.skin.images import encode
 from skin3d_tf.skin.scans import BodyScan, Capture, Photograph
@@ -119,7 +120,7 @@ def write_findings(folder: Path, name: str, visit: Visit, scan: Capture, view: d
     """Write the rest of what `detect` writes, after `write_skin`, which gave the `view`."""
     _write_lesions(folder, visit.lesions)
     if images := _images_of(visit, scan):
-        _write_boxes(folder, images, visit.lesions)
+        _write_boxes(folder, [with_reading(image, visit.ruler) for image in images], visit.lesions)
     (folder / "report.html").write_bytes(report.visit_page(name, visit, view).html())
 
 

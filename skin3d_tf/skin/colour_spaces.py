@@ -1,6 +1,8 @@
 """Bring an image's colours to sRGB. A phone's Display P3, taken as sRGB, shifts skin by as much as a real change."""
 
 import io
+import re
+from typing import BinaryIO
 
 import cv2
 import numpy as np
@@ -15,11 +17,24 @@ LEVELS = np.arange(256) / 255
 DISPLAY_P3 = to_linear(LEVELS), [[1.2249, -0.2249, 0], [-0.0421, 1.0421, 0], [-0.0196, -0.0786, 1.0982]]
 ADOBE_RGB = LEVELS ** (563 / 256), [[1.3984, -0.3984, 0], [0.0, 1.0, 0.0], [0, -0.0429, 1.0429]]
 ADOBE_INTEROP_INDEX = "R03"  # DCF's mark on a camera's Adobe RGB files, which embed no profile
-# Codes of ITU-T H.273, which HEIC uses.
+# Codes of ITU-T H.273, which HEIC, AVIF and PNG use.
 P3_PRIMARIES = 12
 BT2020_PRIMARIES = 9
 HDR_TRANSFERS = (16, 18)
 ROWS_AT_ONCE = 64
+HEADER_BYTES = 1 << 20
+# Pillow reads neither: AVIF's `colr` box, and PNG's `cICP` chunk of four bytes. Both come before the pixels.
+AVIF_CODES = re.compile(rb"\0\0\0\x13colrnclx\0(.)\0(.)", re.DOTALL)
+PNG_CODES = re.compile(rb"\0\0\0\x04cICP(.)(.)", re.DOTALL)
+
+
+def named_space(file: BinaryIO) -> dict[str, int]:
+    """The codes by which an AVIF or a PNG names its colour space, under pillow-heif's keys. The file is rewound."""
+    start = file.read(HEADER_BYTES)
+    file.seek(0)
+    pattern = AVIF_CODES if start[4:8] == b"ftyp" else PNG_CODES if start.startswith(b"\x89PNG") else None
+    found = pattern.search(start) if pattern else None
+    return {"color_primaries": ord(found[1]), "transfer_characteristics": ord(found[2])} if found else {}
 
 
 def _from_primaries(image: Image.Image, linear: np.ndarray, matrix: list[list[float]]) -> Image.Image:

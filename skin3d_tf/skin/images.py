@@ -10,10 +10,14 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
-from skin3d_tf.skin.colour_spaces import in_srgb
+from skin3d_tf.skin import dicom
+from skin3d_tf.skin.colour_spaces import in_srgb, named_space
 from tf_meshcnn.app.errors import InputError, parsing
 
-SUFFIXES = (".avif", ".bmp", ".heic", ".heif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
+SUFFIXES = (
+    *(".avif", ".bmp", ".heic", ".heif", ".hif", ".jfif", ".jpe", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"),
+    *dicom.SUFFIXES,
+)
 # Photographs that `read_image` refuses by name. Most raw files would open as TIFF, and give only their thumbnail.
 RAW_SUFFIXES = (".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".pef", ".raf", ".rw2")
 UNREADABLE = (*RAW_SUFFIXES, ".jxl")
@@ -37,7 +41,16 @@ TWELVE_BITS = 4095
 SAVE_AGAIN = "save it as an 8-bit PNG or JPEG"
 
 
+def _check_size(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE_PX:
+        limits = f"{MAX_PIXELS // 10**6} megapixels and {MAX_SIDE_PX:,} pixels a side"
+        raise InputError(f"{width:,} x {height:,} is over the limit of {limits}; scale it down")
+
+
 def _open(file: BinaryIO) -> Image.Image:
+    if dicom.is_dicom(file):
+        return dicom.open_dicom(file, _check_size)
+    codes = named_space(file)
     start = file.read(12)
     if start.startswith(b"\xabKTX"):
         raise InputError("its texture is compressed as KTX2; export it with PNG, JPEG or WebP textures")
@@ -48,16 +61,20 @@ def _open(file: BinaryIO) -> Image.Image:
         pillow_heif.register_heif_opener()
         formats = ("AVIF", "HEIF")
     try:
-        return Image.open(file, formats=formats)
+        image = Image.open(file, formats=formats)
     except UnidentifiedImageError as error:
         if start[:2] in (b"II", b"MM"):
             raise InputError(f"this kind of TIFF, such as colour in floats, cannot be read; {SAVE_AGAIN}") from error
         raise InputError(f"not an image that can be read, or a damaged one; {SAVE_AGAIN}") from error
+    if codes and image.format == "PNG":  # whose cICP chunk overrules a profile
+        image.info.pop("icc_profile", None)
+    image.info.setdefault("nclx_profile", codes)
+    return image
 
 
 @contextmanager
 def opened(source: Path | bytes) -> Iterator[Image.Image]:
-    """An image whose header is sound and within the limits, not yet decoded."""
+    """An image whose header is sound and within the limits. Only DICOM is decoded already."""
     path = source if isinstance(source, Path) else None
     if path and path.suffix.lower() in RAW_SUFFIXES:
         raise InputError("this is a camera's raw file; develop it to JPEG or TIFF first", path)
@@ -66,9 +83,7 @@ def opened(source: Path | bytes) -> Iterator[Image.Image]:
         source.open("rb") if isinstance(source, Path) else io.BytesIO(source) as file,
         _open(file) as image,
     ):
-        if image.width * image.height > MAX_PIXELS or max(image.size) > MAX_SIDE_PX:
-            limits = f"{MAX_PIXELS // 10**6} megapixels and {MAX_SIDE_PX:,} pixels a side"
-            raise InputError(f"{image.width:,} x {image.height:,} is over the limit of {limits}; scale it down")
+        _check_size(*image.size)
         yield image
 
 

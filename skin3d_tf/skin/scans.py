@@ -1,22 +1,27 @@
 """A scan's or a photograph's file, with what follows from it worked out as it is needed."""
 
 import threading
+from enum import Enum
 from pathlib import Path
 
 import cv2
 import numpy as np
 from scipy.spatial import cKDTree
 
-from skin3d_tf.body.floor import body_surface
+from skin3d_tf.body.floor import off_the_floor
+from skin3d_tf.body.room import person_in_room
 from skin3d_tf.config import DETECTOR_MM_PER_PIXEL
-from skin3d_tf.skin.atlas import Atlas
+from skin3d_tf.rulers.reading import Ruler, read_ruler
+from skin3d_tf.skin.atlas import Atlas, Sheet
 from skin3d_tf.skin.images import opened, read_image
 from skin3d_tf.skin.light_surface import LightSurface
+from skin3d_tf.skin.metadata import stated_mm_per_pixel
 from skin3d_tf.skin.textures import load_sheets, texture_sources
 from skin3d_tf.skin.unwrap import sheet_from_colours
 from tf_meshcnn.app.errors import InputError, about
 from tf_meshcnn.app.identity import digest, digest_of
 from tf_meshcnn.app.lazy import lazy
+from tf_meshcnn.mesh.clean import clean
 from tf_meshcnn.mesh.core import Mesh, components, unit
 from tf_meshcnn.mesh.files import read_scan
 from tf_meshcnn.mesh.units import MM_PER_UNIT, likely_units
@@ -91,8 +96,18 @@ class BodyScan:
         return digest_of(self.shape_identity, [digest(path) for path in self.files[1:]], self.flip_v)
 
     @lazy
+    def _person(self) -> tuple[Mesh, np.ndarray | None]:
+        """The body and, if it was scanned with its room, the mask of its faces in the file."""
+        welded, in_file = clean(self.scan.mesh)
+        person = person_in_room(welded)
+        if person is None:
+            return off_the_floor(welded).lean(), None
+        own = np.isin(np.arange(len(self.scan.mesh.faces)), in_file[person])
+        return off_the_floor(welded.subset(person)).lean(), own
+
+    @property
     def body(self) -> Mesh:
-        return body_surface(self.scan.mesh).lean()
+        return self._person[0]
 
     @lazy
     def _vertex_normals(self) -> np.ndarray:
@@ -107,9 +122,14 @@ class BodyScan:
         return LightSurface(self.body)
 
     def guess_units(self, whole_body: bool) -> str:
-        """An adult's skin area settles the units. A part's does not, so the units that scanners write come first."""
+        """An adult's skin area settles the units. A part's does not, so the units that scanners write come first.
+
+        A whole body that fits no unit, as photogrammetry leaves it, is given the usual area.
+        """
         size = float(np.sqrt(self.body.areas.sum()))
         possible = likely_units(size, *(WHOLE_BODY_MM if whole_body else PART_MM))
+        if not possible and whole_body:
+            return f"{WHOLE_BODY_MM[1] / size:.4g}"
         if not possible:
             raise InputError(f"its area of {size**2:.3g} square units fits no usual unit; give --units")
         return next((name for name in possible if name in ("m", "mm")), possible[0])
@@ -130,11 +150,18 @@ class BodyScan:
 
     def _new_atlas(self, mm_per_unit: float) -> Atlas | None:
         mesh = self.scan.mesh
+        own = self._person[1]
         sheets = load_sheets(self.scan, self.texture, self.flip_v) if self.sources else []
+        if own is not None:  # the room is neither searched nor asked for the size of a texel
+            kept = ((sheet, own[sheet.faces]) for sheet in sheets)
+            sheets = [Sheet(sheet.image, sheet.faces[on], sheet.corners[on]) for sheet, on in kept if on.any()]
         if not sheets and self._coloured and self.scan.colours is not None:
-            spacing_mm = mm_per_unit * np.sqrt(2 * mesh.areas.mean())
+            faces = np.arange(len(mesh.faces)) if own is None else np.flatnonzero(own)
+            spacing_mm = mm_per_unit * np.sqrt(2 * mesh.areas[faces].mean())
             if spacing_mm <= COARSEST_COLOURS_MM:
-                sheets = [sheet_from_colours(mesh, self.scan.colours, DETECTOR_MM_PER_PIXEL / mm_per_unit)]
+                skin = Mesh(mesh.vertices, mesh.faces[faces])
+                sheet = sheet_from_colours(skin, self.scan.colours, DETECTOR_MM_PER_PIXEL / mm_per_unit)
+                sheets = [Sheet(sheet.image, faces, sheet.corners)]
             elif self._need_texture:
                 raise InputError(f"its vertex colours are {spacing_mm:.0f} mm apart, too far to show lesions")
         return Atlas(mesh, sheets) if sheets else None
@@ -168,20 +195,45 @@ class BodyScan:
         return (gaps_mm < OFF_SURFACE_MM) & ~buried & (from_holes_mm > NEAR_HOLE_MM)
 
 
+class ScaleFrom(Enum):
+    """Where a photograph's scale is from. The first that there is counts."""
+
+    PERSON = "given"
+    FILE = "stated in the file"
+    RULER = "read from a ruler"
+    NOWHERE = "unknown"
+
+
 class Photograph:
-    """An ordinary photograph, as it is shown. Opening checks its header. Its scale is None unless a person gives it."""
+    """An ordinary photograph, as it is shown. Opening checks its header. `mm_per_pixel` is what a person gives."""
 
     def __init__(self, path: Path, mm_per_pixel: float | None = None) -> None:
         self.path = path
-        self.mm_per_pixel = mm_per_pixel
+        self._given = mm_per_pixel
         self.files = [path]
         self._reduced: dict[int, np.ndarray] = {}
         with about(path), opened(path):
             self.identity = self.shape_identity = digest(path)
+        self._stated = stated_mm_per_pixel(path)
 
     @lazy
     def image(self) -> np.ndarray:
         return read_image(self.path, upright=True)
+
+    @lazy
+    def ruler(self) -> Ruler | None:
+        """It is sought only if the scale is neither given nor stated."""
+        return None if self._given or self._stated else read_ruler(self.image)
+
+    @property
+    def scale_from(self) -> ScaleFrom:
+        if self._given or self._stated:
+            return ScaleFrom.PERSON if self._given else ScaleFrom.FILE
+        return ScaleFrom.RULER if self.ruler else ScaleFrom.NOWHERE
+
+    @property
+    def mm_per_pixel(self) -> float | None:
+        return self.ruler.mm_per_pixel if self.ruler else self._given or self._stated
 
     def reduced(self, factor: int) -> np.ndarray:
         """The image in cells of `factor` pixels a side, without the last ones that are not whole."""

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pillow_heif
 import pytest
-from PIL import ExifTags, Image, ImageCms
+from PIL import ExifTags, Image, ImageCms, PngImagePlugin
 
 from skin3d_tf.skin.images import read_image
 from tf_meshcnn.app.errors import InputError
@@ -98,3 +98,15 @@ def test_a_raw_file_is_not_read_as_its_thumbnail(tmp_path):
     Image.fromarray(NOISE).save(tmp_path / "a.NEF", "TIFF")
     with pytest.raises(InputError, match="raw file"):
         read_image(tmp_path / "a.NEF")
+
+
+def test_display_p3_that_avif_and_png_name_by_its_code(tmp_path):
+    chunks = PngImagePlugin.PngInfo()
+    chunks.add(b"cICP", bytes([12, 13, 0, 1]))
+    image = Image.new("RGB", (64, 64), IN_P3)
+    image.save(tmp_path / "a.png", pnginfo=chunks)
+    image.save(tmp_path / "a.avif", quality=100)
+    np.testing.assert_allclose(read_image(tmp_path / "a.avif")[0, 0].astype(int), IN_P3, atol=2)
+    in_p3 = (tmp_path / "a.avif").read_bytes().replace(b"nclx\0\1", b"nclx\0\x0c")
+    for source in (tmp_path / "a.png", in_p3):
+        np.testing.assert_allclose(read_image(source)[0, 0].astype(int), SKIN, atol=2)

@@ -1,0 +1,1 @@
+"""Read a photograph's scale from a ruler in it."""

@@ -1,0 +1,27 @@
+"""Show a person what was read of a ruler, so that a wrong scale can be seen."""
+
+import cv2
+import numpy as np
+
+from skin3d_tf.rulers.reading import Ruler
+
+COLOUR = (255, 0, 255)
+BAR_MM = 10
+
+
+def with_reading(image: np.ndarray, ruler: Ruler | None) -> np.ndarray:
+    """A photograph with the ticks that were read, and along them a labelled bar. Without a ruler, itself."""
+    if not ruler:
+        return image
+    drawn = image.copy()
+    pitch_px = 1 / ruler.mm_per_pixel
+    width = max(1, round(pitch_px / 8))
+    middles = ruler.ticks.mean(1)
+    along = (middles[-1] - middles[0]) / np.linalg.norm(middles[-1] - middles[0])
+    bar = middles[0] + np.outer([0, BAR_MM * pitch_px], along)
+    cv2.polylines(drawn, list(np.rint([*ruler.ticks, bar]).astype(np.int32)), False, COLOUR, width, cv2.LINE_AA)
+    font = cv2.FONT_HERSHEY_SIMPLEX, max(pitch_px / 20, 0.4)
+    size = np.array(cv2.getTextSize(f"{BAR_MM} mm", *font, width)[0])
+    inwards = np.sign(np.divide(image.shape[1::-1], 2) - bar.mean(0))
+    corner = bar.mean(0) + inwards * (size / 2 + 2 * pitch_px) + size * [-0.5, 0.5]
+    return cv2.putText(drawn, f"{BAR_MM} mm", np.rint(corner).astype(int).tolist(), *font, COLOUR, width, cv2.LINE_AA)
