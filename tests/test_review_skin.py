@@ -5,9 +5,11 @@ import re
 import shutil
 import subprocess
 from contextlib import ExitStack
+from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from skin3d_tf import cli
 from skin3d_tf.results.editor import SkinEditor
@@ -105,15 +107,13 @@ def test_a_lesion_that_loses_its_partner_to_a_join_is_uncertain_and_named(out):
 
 def test_undo_leaves_nothing_behind(out):
     sitting = Sitting(out)
-    found = json.dumps(sitting.state)
+    found = sitting.lesion(FIRST)
     for kind in ("confirm", "excised", "note"):
         sitting.edit(kind, FIRST, text="itches" * (kind == "note"))
-        assert json.dumps(sitting.state["lesions"]) not in found
+        assert sitting.lesion(FIRST) != found
         sitting.undo()
-        assert json.dumps(sitting.editor.state(sitting.editor.after([]))["lesions"]) in found
-        sitting.edit("note", SECOND, text="other")
-        assert sitting.lesion(FIRST) in json.loads(found)["lesions"]
-        sitting.undo()
+        sitting.edit("note", SECOND, text=kind)  # a new draft, made from the one before the undone edit
+        assert sitting.lesion(FIRST) == found
 
 
 def test_parting_ends_a_confirmation_and_an_absence_can_be_confirmed(out):
@@ -225,11 +225,10 @@ def test_the_whole_job_is_done_from_the_keyboard(browser, out):
 
         keys(page, "o", "v", "v")
         side_px = 100
-        for way, pixels_ in (("Left", 50), ("Up", 50), ("Right", side_px), ("Down", side_px), ("Left", side_px)):
-            for _ in range(pixels_ // 10):
+        for arrows in (["Left", "Up"] * 5, ["Right"] * 10, ["Down"] * 10, ["Left"] * 10):
+            for way in arrows:
                 page.keyboard.press(f"Arrow{way}")
-            if (way, pixels_) != ("Left", 50):
-                page.keyboard.press("Space")
+            page.keyboard.press("Space")
         side_mm = side_px * page.evaluate("panes[1].view.mmPerPx")
         page.keyboard.press("Enter")
         keys(page, "Enter")
@@ -307,6 +306,19 @@ def test_the_printout_can_be_filed(browser, out, tmp_path):
         page.select_option("#status", "stable")
         sheets = printed(page)
         assert all("Filtered: status stable" in sheet for sheet in sheets) and "2 need a look" in sheets[0]
+
+
+def test_the_main_flow_works_in_firefox(out, tmp_path):
+    script = Path(__file__).with_name("firefox.js")
+    firefox = shutil.which("firefox-esr") or shutil.which("firefox")
+    if not (firefox and shutil.which("xvfb-run") and (script.parents[1] / "node_modules" / "puppeteer-core").is_dir()):
+        pytest.skip("Firefox, Xvfb or the packages of `npm install` are not installed")
+    with served(out, SkinEditor) as address:
+        shown = json.loads(subprocess.check_output(["xvfb-run", "-a", "node", script, firefox, address, tmp_path]))
+    assert (shown["errors"], shown["trouble"], shown["saved"]) == ([], "", "All saved")
+    assert [edit.kind for edit in Corrections.read(out).edits] == ["note", "outline", "confirm"]
+    view = np.asarray(Image.open(tmp_path / "page.png").convert("RGB"), int)[150:500, 650:930]
+    assert (view[..., 0] - view[..., 2] > 20).mean() > 0.8  # skin, and not the view's cool ground
 
 
 def test_a_batch_is_gone_through_from_its_worklist(browser, tracked, tmp_path):

@@ -17,6 +17,8 @@ import { facing, View } from "shared/viewer.js";
 const PAGE_PX = { width: 680, height: 780 }; // of 96 to the inch: what A4 and Letter both leave under a heading
 const DENSITY = 2.5; // 240 to the inch
 const MOST_NUMBERS = 90; // on one picture; more would cover each other, and the skin
+const ROOM_PX2 = 1600; // that a number needs: on less skin than this each, they are shown enlarged
+const FEW = 8; // numbers, which find room round any spot
 const FACING = 0.45; // skin that is turned further from the front and the back is shown from its side
 const CLEAR_MM = 5; // nearer skin than this is the lesion's own, and does not hide it
 const AROUND_MM = 25; // of skin round the lesions of an enlarged part
@@ -172,7 +174,9 @@ function figuresOfSide(title, rotation, places) {
   paper.setMarks(present.map((name) => markers(marks(name), SIGNS[name])));
   fitWhole(rotation);
   const groups = parts(places);
-  if (groups.length === 1) return [figure(title, (context) => drawNumbers(context, places))];
+  const [left, top, right, bottom] = boxRound(places);
+  const crowded = (right - left) * (bottom - top) < ROOM_PX2 * (places.length - FEW);
+  if (groups.length === 1 && !crowded) return [figure(title, (context) => drawNumbers(context, places))];
   const letter = (at) => (at + 10).toString(36).toUpperCase();
   const urgent = places.filter(({ lesion }) => needsLook(lesion)).slice(0, MOST_NUMBERS);
   const whole = figure(`${title}. Its lettered parts follow, with all numbers.`, (context) => {

@@ -23,7 +23,7 @@ import { onShow, scene, state } from "shared/page.js";
 /** @import { Lesion } from "lesions.js" */
 
 const NAMES = ["patient", "reviewer"];
-const BLANK = "______________________"; // to fill in by hand
+const BLANK = "________________"; // to fill in by hand
 const QUIET = ["stable", "baseline", "unseen"]; // the states that get a row, and no pictures
 const TABLES_ACROSS = 3;
 const MOST_ROWS = 44; // of one table, so that a row of them fits a page
@@ -87,7 +87,8 @@ function entry(lesion) {
   const facts = [
     lesion.site,
     lesion.ratio && `Diameter ${growthOf(lesion)}`,
-    lesion.not_compared && `Not compared: ${lesion.not_compared}`,
+    lesion.not_compared && `${lesion.state === "not compared" ? "" : "Not compared: "}${lesion.not_compared}`,
+    lesion.state === "uncertain" && "Its match between the visits is not sure",
     lesion.checked && "Confirmed ✓",
     ...notesOf(lesion),
   ];
@@ -114,7 +115,7 @@ function table(lesions) {
     ["No.", true, (lesion) => lesion.label + (lesion.checked ? " ✓" : "")],
     ["Site", sited, (lesion) => lesion.site],
     ["mm", sized, sizes],
-    ["Growth", !sized && SERIES, growthOf],
+    ["Growth", !sized && lesions.some(({ ratio }) => ratio), growthOf],
   ];
   const columns = all.filter(([, wanted]) => wanted);
   const row = (lesion) => make("tr", {}, ...columns.map(([, , cell]) => make("td", {}, cell(lesion))));

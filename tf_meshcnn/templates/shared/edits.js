@@ -6,8 +6,7 @@ import { command, isRepeat, keys, tool, useTool } from "shared/tools.js";
 
 /** @typedef {{kind: string} & Record<string, any>} Edit */
 
-const STOPPED =
-  "the review command has stopped. Your edits are kept: start it again, and go on here or in its new page";
+const STOPPED = "the review command has stopped. Start it again, and then save here: your edits are kept";
 
 /** @type {(first: unknown, second: unknown) => boolean} */
 const same = (first, second) => JSON.stringify(first) === JSON.stringify(second);
