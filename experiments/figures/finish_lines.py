@@ -1,4 +1,4 @@
-"""The figures of docs/finish-lines.md: python -m experiments.figures.finish_lines --data=DATA --out=DIR
+"""The figures for finish lines: python -m experiments.figures.finish_lines --data=DATA --out=DIR
 
 Every die is scored by a model that has seen neither it nor its patient. A fold is trained only if DIR lacks it.
 """
@@ -15,6 +15,7 @@ from scipy.spatial.transform import Rotation
 
 from experiments import program
 from experiments.recipes import finish_line as recipe
+from experiments.recipes import mouths
 from tf_meshcnn.app import stored
 from tf_meshcnn.app.progress import progress
 from tf_meshcnn.app.tables import write_table
@@ -22,12 +23,13 @@ from tf_meshcnn.dies.data.examples import Example, closed
 from tf_meshcnn.dies.data.labelled import LabelledDie, patient_of, read_labelled
 from tf_meshcnn.dies.evaluation import Score, figures_of, score_die
 from tf_meshcnn.dies.model import FinishLineModel
-from tf_meshcnn.dies.regions import heights_above
 from tf_meshcnn.mesh import curves
+from tf_meshcnn.mesh.files import read_scan
 from tf_meshcnn.mesh.simplify import simplify
 from tf_meshcnn.mesh.surface import Surface
 
 FOLDS = 5
+SCORED = ("a die in a cast", "at the gum", "under the gum")  # of the settings that training has
 THINNED = 5  # a fifth of the vertices leaves edges of about 0.3 mm
 
 
@@ -43,36 +45,38 @@ def _turned(die: LabelledDie, rng: np.random.Generator) -> LabelledDie:
     return LabelledDie(die.mesh.moved(die.mesh.vertices @ rotation), die.line @ rotation)
 
 
-def trials(path: Path, arches: Sequence[Path]) -> Iterator[tuple[str, LabelledDie, np.ndarray | None]]:
-    """What is made of one die for scoring: a name, a scan, and the point to give as `near`."""
+def trials(path: Path, arches: Sequence[Path]) -> Iterator[tuple[str, LabelledDie]]:
+    """What is made of one die for scoring, by name. No point is given with any of them."""
     rng = np.random.default_rng([1, *path.stem.encode()])
     die = _turned(read_labelled(path), rng)
     assert die.line is not None
-    heights = heights_above(Surface(die.mesh), die.line)
+    heights = die.heights_of(Surface(die.mesh))
     digit = int(path.stem[-1])
-    yield "as scanned", die, None
-    yield "closed with a peg", replace(die, mesh=closed(die.mesh, -5 * curves.axis_of(die.line))), None
-    yield "a fifth of the vertices", replace(die, mesh=simplify(die.mesh, len(die.mesh.vertices) // THINNED)), None
-
-    seated = recipe.set_into_arch(die, heights, digit, arches, rng)
-    assert seated.line is not None
-    on_preparation = heights_above(Surface(seated.mesh), seated.line) > 0
-    yield "set into an arch", seated, rng.choice(seated.mesh.vertices[on_preparation])
-
-    yield "no preparation: a whole crown on the base", recipe.unprepared(die, heights, digit, arches, rng), None
-    arch = recipe.read_arch(arches[int(rng.integers(len(arches)))])
-    on_a_tooth = rng.choice(arch.mesh.centres[arch.numbers > 0])
-    yield "no preparation: a tooth of an arch", LabelledDie(arch.mesh, None), on_a_tooth
+    yield "as scanned", die
+    yield "closed with a peg", replace(die, mesh=closed(die.mesh, -5 * curves.axis_of(die.line)))
+    yield "a fifth of the vertices", replace(die, mesh=simplify(die.mesh, len(die.mesh.vertices) // THINNED))
+    yield "a shell of its own in an arch", mouths.set_in_loose(die, heights, digit, arches, rng)
+    settings = {name: mouths.TRAINED[name] for name in SCORED} | mouths.HELD_OUT
+    for name, setting in settings.items():
+        yield name, mouths.set_into_arch(die, heights, digit, arches, rng, setting)
+    yield "no preparation: a whole crown on the base", mouths.unprepared(die, heights, digit, arches, rng)
 
 
 def score_trials(dies: Sequence[Path], model: FinishLineModel, data: Path) -> list[tuple[str, str, Score]]:
     """(trial, die, score) for every trial of every die. The arches are those of the test split."""
     arches = sorted((data / "dental" / "test").glob("*.ply"))
     return [
-        (name, path.stem, score_die(scan, model, near))
+        (name, path.stem, score_die(scan, model))
         for path in progress(dies, "dies")
-        for name, scan, near in trials(path, arches)
+        for name, scan in trials(path, arches)
     ]
+
+
+def score_whole_arches(model: FinishLineModel, data: Path) -> list[tuple[str, str, Score]]:
+    """Real arches that have no preparation, and that no model has seen."""
+    paths = sorted(path for split in ("test", "other-scanner") for path in (data / "dental" / split).glob("*.ply"))
+    scans = (LabelledDie(read_scan(path).mesh, None) for path in progress(paths, "arches"))
+    return [("no preparation: a real arch", path.stem, score_die(scan, model)) for path, scan in zip(paths, scans)]
 
 
 def cross_validate(data: Path, out: Path, folds: Sequence[int]) -> list[tuple[str, str, Score]]:
@@ -88,7 +92,8 @@ def cross_validate(data: Path, out: Path, folds: Sequence[int]) -> list[tuple[st
         held_out = folds_of(dies)[fold]
         folder = out / f"fold{fold}"
         if not (folder / "model" / stored.MANIFEST).exists():
-            recipe.make_model([examples(path) for path in dies if path not in held_out], folder)
+            kept = [path for path in dies if path not in held_out]
+            recipe.make_model([examples(path) for path in kept], folder, kept)
         scores += score_trials(held_out, FinishLineModel(folder / "model"), data)
     return scores
 
@@ -109,13 +114,13 @@ def publish(scores: Sequence[tuple[str, str, Score]], name: str) -> None:
 def main() -> None:
     data = Path(program.DATA.value)
     if SHIPPED.value:
-        publish(score_trials(sorted((data / "dies" / "test").glob("*.ply")), FinishLineModel(), data), "shipped")
+        publish(score_whole_arches(FinishLineModel(), data), "shipped")
     if CHOSEN_FOLDS.value:
         folds = [int(fold) for fold in CHOSEN_FOLDS.value]
         publish(cross_validate(data, Path(program.OUT.value), folds), "cross_validation")
 
 
 if __name__ == "__main__":
-    SHIPPED = flags.DEFINE_boolean("shipped", True, "Score the shipped model on the test dies.")
+    SHIPPED = flags.DEFINE_boolean("shipped", True, "Score the shipped model on arches without preparations.")
     CHOSEN_FOLDS = flags.DEFINE_list("folds", list(map(str, range(FOLDS))), "The folds to train and score.")
     program.run(main)

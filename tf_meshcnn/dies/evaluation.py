@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,16 +10,15 @@ import numpy as np
 from tf_meshcnn.app.errors import InputError
 from tf_meshcnn.app.progress import progress
 from tf_meshcnn.app.stored import read_manifest
-from tf_meshcnn.dies import prepare
 from tf_meshcnn.dies.data.labelled import LabelledDie, checked_patient, read_labelled
-from tf_meshcnn.dies.find import find_finish_line
+from tf_meshcnn.dies.find import find_case
+from tf_meshcnn.dies.finding.survey import same_tooth
 from tf_meshcnn.dies.model import FinishLineModel
 from tf_meshcnn.dies.result import SURE
 from tf_meshcnn.dies.shipped import FINISH_LINE_KIND, FINISH_LINE_MODEL
 from tf_meshcnn.learning.held_out import unseen_scans
 from tf_meshcnn.learning.labelled import find_labelled
 from tf_meshcnn.mesh import curves
-from tf_meshcnn.mesh.surface import Surface
 
 WRONG_MM = 0.3
 COMPARING_STEP_MM = 0.02
@@ -33,6 +32,7 @@ class Score:
     hausdorff_mm: float = math.inf
     mean_mm: float = math.inf
     confidence: float = 0.0
+    invented: int = 0  # lines where there is no preparation
 
     @property
     def refused(self) -> bool:
@@ -52,16 +52,16 @@ def compare(true: np.ndarray, found: np.ndarray, confidence: float) -> Score:
 
 
 def score_die(die: LabelledDie, model: FinishLineModel, near: np.ndarray | None = None) -> Score:
-    """A scan that is larger than a die is searched, unless `near` says otherwise, above the middle of its line."""
-    if near is None and die.line is not None and prepare.size_of(die.mesh) > prepare.LARGEST_DIE_MM:
-        near = Surface(die.mesh).closest(die.line.mean(0)[None] + 2 * curves.axis_of(die.line)).points[0]
+    """Of the line that is found on the labelled tooth. Without one, the confidence is that of the surest line."""
     try:
-        result = find_finish_line(die.mesh, model, near=near, units="mm")
+        lines = [one.line for one in find_case(die.mesh, model, near=near, units="mm").preparations]
     except InputError:
         return Score()
     if die.line is None:
-        return Score(confidence=max(result.confidence, np.finfo(float).tiny))
-    return compare(die.line, result.line_mm, result.confidence)
+        return Score(confidence=max(np.finfo(float).tiny, *(line.confidence for line in lines)), invented=len(lines))
+    invented = sum(not any(same_tooth(line.line_mm, true) for true in (die.line, *die.others)) for line in lines)
+    own = next((line for line in lines if same_tooth(line.line_mm, die.line)), None)
+    return replace(compare(die.line, own.line_mm, own.confidence) if own else Score(), invented=invented)
 
 
 def figures_of(scores: Sequence[Score]) -> dict[str, float]:
@@ -78,6 +78,7 @@ def figures_of(scores: Sequence[Score]) -> dict[str, float]:
         "sure": float(sure.mean()),
         "sure_and_wrong": float(np.mean(sure & (hausdorff > WRONG_MM))),
         "refused": float(np.mean([score.refused for score in scores])),
+        "invented": float(np.mean([score.invented for score in scores])),
     }
 
 

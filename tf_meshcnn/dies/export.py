@@ -33,10 +33,12 @@ def load_network(folder: Path) -> DieNetwork:
 def _functions(network: DieNetwork) -> dict[str, Callable[..., dict[str, tf.Tensor]]]:
     def region(vertices: tf.Tensor, faces: tf.Tensor) -> dict[str, tf.Tensor]:
         centred = vertices - tf.reduce_mean(vertices, 0)
-        return {"region": network.region(make_graph(centred, faces, network.ring_numbers))}
+        members = network.regions(make_graph(centred, faces, network.ring_numbers))
+        return {"region": tf.reduce_mean(members, 0), "members": members}
 
     def ridge(slopes: tf.Tensor) -> dict[str, tf.Tensor]:
-        return {"ridge": network.ridge(slopes)}
+        members = network.ridges(slopes)
+        return {"ridge": tf.reduce_mean(members, 0), "members": members}
 
     return {"region": region, "ridge": ridge}
 

@@ -3,21 +3,52 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from tf_meshcnn.app.batch import Outcome, attempt_all, conclude, gather
-from tf_meshcnn.app.errors import InputError
+from tf_meshcnn.app.errors import InputError, about
 from tf_meshcnn.app.store import names
 from tf_meshcnn.app.store.places import folders_for
 from tf_meshcnn.app.store.record import ScanFile
-from tf_meshcnn.app.store.writing import Staging, rewrite
-from tf_meshcnn.dies.find import find_finish_line
+from tf_meshcnn.app.store.writing import ELSEWHERE, Staging, rewrite
+from tf_meshcnn.dies.case import Case, Numbering
+from tf_meshcnn.dies.find import NOT_AT_NEAR, case_of, line_at, search
 from tf_meshcnn.dies.model import FinishLineModel
-from tf_meshcnn.dies.prepare import as_point
-from tf_meshcnn.dies.result import SURE
-from tf_meshcnn.dies.results import report
-from tf_meshcnn.dies.results.stored_line import StoredLine
-from tf_meshcnn.dies.results.writers import write_result
+from tf_meshcnn.dies.prepare import Cast, as_point, prepare, readings
+from tf_meshcnn.dies.results.stored_case import StoredCase
+from tf_meshcnn.dies.results.writers import ANTAGONIST, write_result
 from tf_meshcnn.dies.shipped import FINISH_LINE_MODEL
-from tf_meshcnn.mesh.files import READERS, UNREADABLE, is_scan, read_scan
+from tf_meshcnn.mesh.core import Mesh
+from tf_meshcnn.mesh.files import READERS, UNREADABLE, is_scan, read_scan, write_scan
+from tf_meshcnn.mesh.scan import Scan
+
+
+def _with_antagonist(cast: Cast, antagonist: Mesh | None) -> Cast:
+    if antagonist is None:
+        return cast
+    with about("--antagonist"):
+        return Cast((*cast.shells, *prepare(antagonist, units=cast.units).shells), cast.units)
+
+
+def _continued(earlier: Case, cast: Cast, model: FinishLineModel, near: np.ndarray | None) -> Case:
+    """A point adds its preparation to the earlier ones. Without one, the scan is searched again."""
+    if near is None:
+        return earlier.renewed(search(cast, model))
+    if not (line := line_at(cast, near * cast.mm_per_unit, model)):
+        raise InputError(NOT_AT_NEAR)
+    return earlier.with_line(line, near * cast.mm_per_unit)
+
+
+def _case(mesh: Mesh, folder: Path, model: FinishLineModel, near: np.ndarray | None, units: str | None) -> Case:
+    """The scan's preparations, with all that its result's `folder` holds of a person's."""
+    earlier = StoredCase.read(folder)
+    if earlier and units in (None, earlier.units):
+        cast = prepare(mesh, units=earlier.units)
+        if (case := _continued(earlier.on(cast), cast, model, near)).preparations:
+            return case
+    if earlier and earlier.corrected:
+        raise InputError(f"its corrected lines, made with other --units, would be lost; {ELSEWHERE}")
+    return case_of(readings(mesh, units), model, near)
 
 
 def finish_line_files(
@@ -27,40 +58,46 @@ def finish_line_files(
     model: Path = FINISH_LINE_MODEL,
     near: Sequence[float] | None = None,
     units: str | None = None,
+    antagonist: Path | None = None,
+    numbering: Numbering | None = None,
 ) -> list[Outcome]:
-    """Draw the finish lines of files and folders into `out/<stem>/`. A die that fails does not stop the others.
+    """Draw the finish lines of files and folders into `out/<stem>/`. A scan that fails does not stop the others.
 
-    A line that a person has corrected there is kept as it is.
+    What a person has corrected, added or removed there is kept as it is.
 
     Args:
         scans: Mesh files, or folders of them.
         out: Where the results go.
         model: A folder that `train` made from dies.
-        near: For one larger scan, a point on the preparation in that file's coordinates.
+        near: For one scan, a point in its coordinates on a preparation, which is added to any in its result.
         units: Overrides the units that are inferred.
+        antagonist: For one scan, the opposing jaw in the same coordinates. Later runs keep it.
+        numbering: Gives FDI numbers, as `tf_meshcnn.prepared_teeth.numbers_of` does for the command.
 
     Returns:
         What became of each input.
 
     Raises:
-        InputError: if the model or `near` cannot be used.
+        InputError: if the model, `near` or `antagonist` cannot be used.
     """
     files, failures = gather(scans, [*READERS, *UNREADABLE], is_scan)
     point = None if near is None else as_point(near)
-    if point is not None and len(files) > 1:
-        raise InputError("applies to one scan at a time", "--near")
+    for flag, value in (("--near", near), ("--antagonist", antagonist)):
+        if value is not None and len(files) > 1:
+            raise InputError("applies to one scan at a time", flag)
     network = FinishLineModel(model)
+    given = read_scan(Path(antagonist)).mesh if antagonist else None
 
     def job(path: Path, folder: Path) -> str:
         scan = read_scan(path)
 
         def work(new: Staging) -> None:
-            if (earlier := StoredLine.read(folder)) and earlier.corrected:
-                result = earlier.on_scan(scan.mesh, point, units)
-            else:
-                result = find_finish_line(scan.mesh, network, near=point, units=units)
-            write_result(result, new.folder, folder.name, scan.space)
-            new.summary, new.doubts = report.summary(result), int(result.confidence < SURE)
+            opposing = given or (read_scan(folder / ANTAGONIST).mesh if (folder / ANTAGONIST).is_file() else None)
+            case = _case(scan.mesh, folder, network, point, units)
+            case = case.numbered(numbering) if numbering else case
+            write_result(case.on(_with_antagonist(case.cast, opposing)), new, folder.name, scan.space)
+            if opposing:
+                write_scan(new.folder / ANTAGONIST, Scan(opposing))
 
         return rewrite(folder, names.FINISH_LINE, work, [ScanFile.of(path)], files)[1].summary
 

@@ -5,17 +5,25 @@ from functools import cached_property
 
 import numpy as np
 
-from tf_meshcnn.dies.measuring.insertion import insertion_axis, undercut_degrees
+from tf_meshcnn.dies.measuring.insertion import insertion_axis, top_of, undercut_mm2
 from tf_meshcnn.dies.prepare import Die
 from tf_meshcnn.dies.regions import heights_above
 from tf_meshcnn.dies.sections import Slicer
 from tf_meshcnn.mesh.clipping import clipped
-from tf_meshcnn.mesh.core import Mesh
+from tf_meshcnn.mesh.core import Mesh, lengths
 from tf_meshcnn.mesh.curves import length
 
 SURE = 0.8
 INDEPENDENT_MM = 2.0  # the length of line that errs as one: errors correlate over about 1 mm each way
+LEAK_MM = 3.0  # half of this from the line, the border is no mere roughness of the mesh
 DOUBTFUL_RISK = 0.1  # over a few millimetres, this alone takes the confidence below `SURE`
+
+
+def stretches(marked: np.ndarray) -> list[np.ndarray]:
+    """Each run of marked points of a closed line, as its indices in order."""
+    order = np.roll(np.arange(len(marked)), -marked.argmin())
+    runs = np.split(order, np.flatnonzero(np.diff(marked[order])) + 1)
+    return [run for run in runs if marked[run[0]]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +34,7 @@ class FinishLine:
     risks: (p,), the probability that the line is over 0.2 mm off at each point.
     recognition: The probability that this is a preparation at all.
     corrected: Whether a person has redrawn or confirmed any of it.
+    chosen: (p,), where they did. None if nowhere.
     """
 
     die: Die
@@ -34,6 +43,7 @@ class FinishLine:
     risks: np.ndarray
     recognition: float
     corrected: bool = False
+    chosen: np.ndarray | None = None
 
     @property
     def points(self) -> np.ndarray:
@@ -48,14 +58,16 @@ class FinishLine:
         """The probability that all of the line is within 0.2 mm."""
         return self.recognition * float(np.exp(-self.risks.mean() * self.length_mm / INDEPENDENT_MM))
 
+    @property
+    def theirs(self) -> np.ndarray:
+        """(p,): the points that a person has drawn or confirmed."""
+        return np.zeros(len(self.risks), bool) if self.chosen is None else self.chosen
+
     @cached_property
     def doubtful(self) -> list[np.ndarray]:
         """The stretches to look at, each as its indices in order. A line that is not sure has at least one."""
         threshold = DOUBTFUL_RISK if self.confidence >= SURE else min(DOUBTFUL_RISK, self.risks.max() / 2)
-        order = np.roll(np.arange(len(self.risks)), -self.risks.argmin())
-        risky = self.risks[order] >= threshold
-        runs = np.split(order, np.flatnonzero(np.diff(risky)) + 1)
-        return runs[0 if risky[0] else 1 :: 2]
+        return stretches(self.risks >= threshold)
 
     @cached_property
     def heights_mm(self) -> np.ndarray:
@@ -69,11 +81,24 @@ class FinishLine:
 
     @cached_property
     def axis(self) -> np.ndarray:
-        """The unit vector along which a crown comes off with the least undercut."""
+        """The unit vector along which a crown comes off with the least undercut, whatever stands beside it."""
         return insertion_axis(self.preparation_mm)
 
     @property
     def undercut_mm2(self) -> float:
         """The area of the preparation that faces away from the axis."""
-        surface = self.preparation_mm
-        return float(surface.areas @ (undercut_degrees(surface.face_normals, self.axis) > 0))
+        return undercut_mm2(self.preparation_mm, self.axis)
+
+    @cached_property
+    def top_mm(self) -> np.ndarray:
+        """A point on top of the preparation."""
+        return top_of(self.preparation_mm, self.axis)
+
+    @cached_property
+    def leaks(self) -> bool:
+        """Whether the preparation's border leaves the line, as it does where the line crosses itself."""
+        edges = self.die.mesh.edges
+        first, second = self.heights_mm[edges.T]
+        border = (first > 0) != (second > 0)
+        spans = lengths(np.subtract(*self.die.mesh.vertices[edges[border].T]))
+        return bool((np.abs(first - second)[border] > 2 * spans + LEAK_MM).any())

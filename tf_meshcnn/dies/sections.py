@@ -66,13 +66,12 @@ class Slicer:
         """
         guide = curves.smoothed(line, GUIDE_SMOOTHING_MM, STATION_MM)
         planes = unit(gaussian_filter1d(curves.tangents(guide), PLANE_SMOOTHING_MM / STATION_MM, axis=0, mode="wrap"))
-        hits = self.surface.closest(guide)
-        starts = hits.points + 1e-4 * (self.mesh.centres[hits.faces] - hits.points)  # strictly within their faces
-        upwards = self._walk(starts, hits.faces, -planes, reach_mm + SAMPLE_MM)
-        downwards = self._walk(starts, hits.faces, planes, reach_mm + SAMPLE_MM)
+        starts, faces = self._starts(guide)
+        upwards = self._walk(starts, faces, -planes, reach_mm + SAMPLE_MM)
+        downwards = self._walk(starts, faces, planes, reach_mm + SAMPLE_MM)
         paths = np.concatenate([upwards[:, :0:-1], downwards], 1)
 
-        along = np.pad(np.linalg.norm(np.diff(paths, axis=1), axis=2).cumsum(1), ((0, 0), (1, 0)))
+        along = _walked(paths)
         along -= along[:, [upwards.shape[1] - 1]]
         half = round(reach_mm / SAMPLE_MM)
         offsets = np.arange(-half, half + 1) * SAMPLE_MM
@@ -86,6 +85,16 @@ class Slicer:
         slopes = np.unwrap(np.arctan2(np.einsum("swk,sk->sw", chords, outwards), np.einsum("swk,sk->sw", chords, down)))
         slopes -= 2 * np.pi * np.rint(slopes[:, [half]] / (2 * np.pi))
         return Sections(_along(paths, along, within), slopes, known)
+
+    def profiles(self, points: np.ndarray, planes: np.ndarray, reach_mm: float) -> np.ndarray:
+        """(s, w, 3), `SAMPLE_MM` apart: from points of a line to its left, in the planes with these normals."""
+        paths = self._walk(*self._starts(points), -planes, reach_mm)
+        return _along(paths, _walked(paths), np.arange(0, reach_mm, SAMPLE_MM)[None])
+
+    def _starts(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The nearest places that lie strictly within a face, and those faces."""
+        hits = self.surface.closest(points)
+        return hits.points + 1e-4 * (self.mesh.centres[hits.faces] - hits.points), hits.faces
 
     def _walk(self, starts: np.ndarray, first_faces: np.ndarray, planes: np.ndarray, reach_mm: float) -> np.ndarray:
         """(s, k, 3): from each start, face by face along its plane, to the right of that plane's normal.
@@ -114,6 +123,11 @@ class Slicer:
             faces[going] = self._face_beyond[3 * faces[going] + side]
             going = going[(walked[going] < reach_mm) & (faces[going] >= 0) & (faces[going] != first_faces[going])]
         return np.stack(path, 1)
+
+
+def _walked(paths: np.ndarray) -> np.ndarray:
+    """(s, k): the length of each polyline up to each corner."""
+    return np.pad(np.linalg.norm(np.diff(paths, axis=1), axis=2).cumsum(1), ((0, 0), (1, 0)))
 
 
 def _along(paths: np.ndarray, along: np.ndarray, places: np.ndarray) -> np.ndarray:

@@ -16,6 +16,7 @@ from tf_meshcnn.learning import loop, schedule
 from tf_meshcnn.learning.held_out import SEEN, seen_in_training
 from tf_meshcnn.nets.die import Architecture, DieNetwork, build_network
 
+ARCHITECTURE = Architecture(widths=(32, 48, 64), regions=3, ridges=3)
 STEPS = 5000
 RATE = 4e-3
 FINE_TUNING_RATE = 5e-4
@@ -27,16 +28,17 @@ TARGET_SAMPLES = 0.5  # the deviation of the Gaussian that stands for the line i
 
 
 def objective(network: DieNetwork, batch: pipeline.Tensors) -> tf.Tensor:
-    """Cross-entropies of both parts. A section that the line does not cross has a target of zeros, and no loss."""
+    """Each member's own cross-entropies. A section that the line does not cross has a target of zeros, and no loss."""
     found = network(batch)
     heights = batch["heights"]
-    per_vertex = tf.nn.sigmoid_cross_entropy_with_logits(tf.sigmoid(heights / EDGE_MM), found["region"])
+    sides = tf.broadcast_to(tf.sigmoid(heights / EDGE_MM), tf.shape(found["region"]))
+    per_vertex = tf.nn.sigmoid_cross_entropy_with_logits(sides, found["region"])
     region = tf.reduce_mean((1 + NEAR_LINE_WEIGHT * tf.exp(-tf.square(heights))) * per_vertex)
 
     apart = tf.range(pipeline.WINDOW_SAMPLES, dtype=tf.float32) - batch["columns"][:, None]
     targets = tf.exp(-0.5 * tf.square(apart / TARGET_SAMPLES))
     targets /= tf.maximum(tf.reduce_sum(targets, 1, keepdims=True), 0.5)
-    ridge = -tf.reduce_mean(tf.reduce_sum(targets * tf.nn.log_softmax(found["ridge"]), 1))
+    ridge = -tf.reduce_mean(tf.reduce_sum(targets * tf.nn.log_softmax(found["ridge"]), -1))
     return region + RIDGE_WEIGHT * ridge
 
 
@@ -47,8 +49,8 @@ def _score(predict: Any, graphs: Any) -> dict[str, float]:
     for graph in graphs:
         found = predict(graph)
         columns = graph["columns"].numpy()
-        sides.append((found["region"].numpy() > 0) == (graph["heights"].numpy() > 0))
-        placed.append((np.abs(found["ridge"].numpy().argmax(1) - columns) * SAMPLE_MM <= 0.1)[columns >= 0])
+        sides.append((found["region"].numpy().mean(0) > 0) == (graph["heights"].numpy() > 0))
+        placed.append((np.abs(found["ridge"].numpy().mean(0).argmax(1) - columns) * SAMPLE_MM <= 0.1)[columns >= 0])
     side_accuracy = float(np.concatenate(sides).mean())
     within = float(np.concatenate(placed).mean()) if any(map(len, placed)) else 1.0
     return {"agreement": side_accuracy * within, "side_accuracy": side_accuracy, "sections_within_100um": within}
@@ -81,7 +83,7 @@ def train(
     """
     dataset = stored.read_manifest(data, DIES_KIND)
     total = steps or STEPS
-    architecture = architecture_of(init) if init else Architecture()
+    architecture = architecture_of(init) if init else ARCHITECTURE
 
     def task() -> loop.Task:
         tf_keras.utils.set_random_seed(0)

@@ -24,6 +24,7 @@ class Architecture:
     scales_mm: the Gaussians under which the shape around each vertex is described.
     gradients: how many learned features of a block have their gradients taken.
     strides: for each layer of the ridge network, how many (stations, samples) away its two neighbours are.
+    regions, ridges: how many networks of each kind there are. These members start from different weights.
     """
 
     spacings_mm: Sequence[float] = (0.6, 1.3, 2.8)
@@ -32,6 +33,8 @@ class Architecture:
     gradients: int = 8
     ridge_width: int = 16
     strides: Sequence[Sequence[int]] = ((1, 0), (0, 3), (2, 0), (0, 8), (4, 0), (0, 1))
+    regions: int = 1
+    ridges: int = 1
 
 
 def _small() -> tf_keras.initializers.Initializer:
@@ -194,17 +197,28 @@ class RidgeNetwork(tf_keras.layers.Layer):
 
 
 class DieNetwork(tf_keras.Model):
-    """Both parts, which are trained and stored together. Takes a graph with `slopes`; gives `region` and `ridge`."""
+    """All members of both parts, which are trained and stored together.
+
+    Takes a graph with `slopes`; gives `region` (members, n) and `ridge` (members, s, w).
+    """
 
     ring_numbers = (1,)
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
-        self.region = RegionNetwork(architecture)
+        self.region = RegionNetwork(architecture)  # a model of one member stores its tensors under these two names
         self.ridge = RidgeNetwork(architecture)
+        self.more_regions = [RegionNetwork(architecture) for _ in range(1, architecture.regions)]
+        self.more_ridges = [RidgeNetwork(architecture) for _ in range(1, architecture.ridges)]
+
+    def regions(self, graph: Graph) -> tf.Tensor:
+        return tf.stack([member(graph) for member in (self.region, *self.more_regions)])
+
+    def ridges(self, slopes: tf.Tensor) -> tf.Tensor:
+        return tf.stack([member(slopes) for member in (self.ridge, *self.more_ridges)])
 
     def call(self, graph: Graph) -> dict[str, tf.Tensor]:
-        return {"region": self.region(graph), "ridge": self.ridge(graph["slopes"])}
+        return {"region": self.regions(graph), "ridge": self.ridges(graph["slopes"])}
 
 
 def build_network(architecture: Architecture) -> DieNetwork:

@@ -1,133 +1,167 @@
-// A die with its finish line, its undercuts and its insertion axis.
+// A scan with its preparations: their finish lines, their measures and their insertion axes.
 
-import { byId, control, figures, make, onPress } from "shared/dom.js";
+import { axisOf, centreOf, extentOf, middleOf, outwardsAt, pointsOf, tipOf } from "dies/geometry.js";
+import { LEGENDS, labelMeasures, measureMarks } from "dies/measures.js";
+import { showCase, showPreparation } from "dies/panel.js";
+import { byId, control, leaveField } from "shared/dom.js";
 import { edits } from "shared/edits.js";
 import { onShow, scene, session, showState, state } from "shared/page.js";
 import { paint, ribbon, solid, unpack, vector } from "shared/shapes.js";
 import { dragLine, drawStroke, snapping, strokeTool } from "shared/strokes.js";
-import { command, keys, tool, toolButton } from "shared/tools.js";
-import { fixed, percent } from "shared/values.js";
+import { command, keys, tool, toolButton, useTool } from "shared/tools.js";
+import { distance, least, stepped } from "shared/values.js";
 import { facing, pill, View } from "shared/viewer.js";
 
 const CLOSE_UP_MM = 7; // across the view, when it goes round the line
-export const view = new View(byId("view"), "The die in 3D");
-const surface = solid(scene.points, scene.faces);
+const TOOTH_MM = 7; // a click this near to a preparation's top chooses it
+const FAR_MM_PER_PX = 0.06; // from farther off, preparations are named and their measures are not
+export const view = new View(byId("view"), "The scan in 3D");
+const shells = scene.shells.map(({ points, faces }) => solid(points, faces));
+let serial = least(state.preparations, (one) => Number(one.sure)).serial;
+let serials = state.preparations.map((one) => one.serial);
 
-const axis = () => vector(state.insertion_axis);
-const centre = () =>
-  state.line.reduce((sum, point) => sum.add(vector(point)), vector([0, 0, 0])).divideScalar(state.line.length);
-const outwardsAt = (row) => vector(state.line[row]).sub(centre()).projectOnPlane(axis()).normalize();
-const pointsOf = ({ first, last }) =>
-  first <= last ? state.line.slice(first, last + 1) : [...state.line.slice(first), ...state.line.slice(0, last + 1)];
-const middleOf = (stretch) => (stretch.first + (pointsOf(stretch).length >> 1)) % state.line.length;
-const tip = () =>
-  centre()
-    .addScaledVector(axis(), state.height_mm + 2)
-    .toArray();
+export const chosen = () => state.preparations.find((one) => one.serial === serial) ?? state.preparations[0];
+const measure = () => control("show").value;
+const isShown = (one) => view.surfaces.includes(shells[one.shell]);
 
-// The preparation with a little of its base, from the side of the first doubt. `rise` is 0 from level and 1 from above.
+// From the side of the first doubt. `rise` is 0 from level and 1 from above.
 function overview(rise) {
-  const outwards = outwardsAt(state.doubtful.length ? middleOf(state.doubtful[0]) : 0);
-  const rotation = facing(outwards.clone().lerp(axis(), rise), axis().sub(outwards));
-  const middle = centre();
-  const skirt = state.line.map((point) => vector(point).lerp(middle, -0.3).addScaledVector(axis(), -1.5).toArray());
-  const top = state.line.map((point) =>
-    vector(point).lerp(middle, 0.3).addScaledVector(axis(), state.height_mm).toArray(),
-  );
-  view.fit(rotation, [...skirt, ...top, tip()]);
+  const one = chosen();
+  const outwards = outwardsAt(one, one.doubtful.length ? middleOf(one, one.doubtful[0]) : 0);
+  view.fit(facing(outwards.clone().lerp(axisOf(one), rise), axisOf(one).sub(outwards)), extentOf(one));
 }
+
+const wholeScan = () => view.fit(facing(vector(chosen().bridge_axis ?? chosen().stump_axis), outwardsAt(chosen(), 0)));
 
 function goTo(row) {
-  control("tour").valueAsNumber = row / state.line.length;
-  view.look(
-    vector(state.line[row]),
-    facing(outwardsAt(row).lerp(axis(), 0.42), axis()),
-    CLOSE_UP_MM / Math.min(view.width, view.height),
-  );
+  const one = chosen();
+  control("tour").valueAsNumber = row / one.line.length;
+  const rotation = facing(outwardsAt(one, row).lerp(axisOf(one), 0.62), axisOf(one));
+  view.look(vector(one.line[row]), rotation, CLOSE_UP_MM / Math.min(view.width, view.height));
 }
 
-const goRound = (share) => goTo(Math.round((share + 1) * state.line.length) % state.line.length);
+const goRound = (share) => goTo(Math.round((share + 1) * chosen().line.length) % chosen().line.length);
+const lookAt = (point) => view.look(vector(point), view.rotation, (3 * TOOTH_MM) / Math.min(view.width, view.height));
 
-function paintDie() {
+function choose(one) {
+  serial = one.serial;
+  useTool(null);
+  overview(0.65);
+}
+
+function paintShells() {
   const { base, preparation, slight, deep } = scene.colours;
-  const undercut = (shade) => slight.map((value, channel) => value + ((deep[channel] - value) * shade) / 255);
-  const palette = Array.from({ length: 256 }, (_, shade) =>
-    shade === 0 ? base : shade > 1 && control("undercut").checked ? undercut(shade) : preparation,
-  );
-  const shades = unpack(state.shades);
-  paint(surface, (vertex) => palette[shades[vertex]]);
+  const blue = (shade) => slight.map((value, channel) => value + ((deep[channel] - value) * shade) / 255);
+  const palette = Array.from({ length: 256 }, (_, shade) => (shade ? blue(shade) : preparation));
+  shells.forEach((shell, index) => {
+    const colours = new Map();
+    for (const one of state.preparations.filter((own) => own.shell === index)) {
+      const shades = one.shades[measure()] ? unpack(one.shades[measure()]) : [];
+      for (const [at, vertex] of unpack(one.vertices).entries()) colours.set(vertex, palette[shades[at] ?? 0]);
+    }
+    paint(shell, (vertex) => colours.get(vertex) ?? base);
+  });
 }
 
-function showFacts() {
-  byId("verdict").textContent = !state.sure ? "check" : state.corrected ? "corrected" : "found";
-  byId("verdict").className = `badge ${state.sure ? "done" : "check"}`;
-  byId("figures").replaceChildren(
-    ...figures([
-      ["Length", fixed(state.length_mm, 1, " mm")],
-      ["Confidence", percent(state.confidence)],
-      ["Height", fixed(state.height_mm, 1, " mm")],
-      ["Area above", fixed(state.area_mm2, 1, " mm²")],
-      ["Undercut", fixed(state.undercut_mm2, 1, " mm²")],
-    ]),
-  );
-  byId("axis").textContent = state.insertion_axis.map((value) => value.toFixed(3)).join(", ");
-  byId("no-doubt").hidden = state.doubtful.length > 0;
-  byId("doubts").hidden = !state.doubtful.length;
-  byId("doubts")
-    .querySelector("tbody")
-    .replaceChildren(
-      ...state.doubtful.map((stretch, index) =>
-        make(
-          "tr",
-          { tabIndex: -1, onclick: () => goTo(middleOf(stretch)) },
-          make("td", {}, make("button", {}, index + 1)),
-          make("td", { className: "number" }, fixed(stretch.length_mm, 1)),
-          make("td", { className: "number" }, percent(stretch.risk)),
-        ),
-      ),
-    );
-  byId("risks").setAttribute(
-    "points",
-    ["0,1", ...state.risks.map((risk, row) => `${row / state.risks.length},${1 - Math.sqrt(risk)}`), "1,1"].join(" "),
-  );
+function marksOf(one) {
+  const axis = measure() === "bridge" && one.bridge_axis ? vector(one.bridge_axis) : axisOf(one);
+  const above = (row) => [0.3, 2].map((up) => vector(one.line[row]).addScaledVector(axis, up).toArray());
+  const marks = [
+    ribbon([centreOf(one).toArray(), tipOf(one, axis)], "#009e73", 4),
+    ...(one.blocked[measure()] ?? []).map((row) => ribbon(above(row), "#cc79a7", 5)),
+    ...(one === chosen() ? measureMarks(one, measure()) : []),
+  ];
+  const line = [
+    ribbon(one.line, "#0b4fd0", 2.5, true),
+    ...one.chosen.map((stretch) => ribbon(pointsOf(one, stretch), "#56b4e9", 4)),
+    ...one.doubtful.map((stretch) => ribbon(pointsOf(one, stretch), "#d55e00", 5)),
+  ];
+  return control("line").checked ? [...marks, ...line] : marks;
+}
+
+// Only what the chosen preparation has can be shown.
+function offerMeasures(one) {
+  const lacking = { bridge: !one.bridge_axis, clearance: !one.least_at };
+  for (const option of byId("show").querySelectorAll("option")) option.disabled = Boolean(lacking[option.value]);
+  if (lacking[measure()]) control("show").value = "undercut";
+  byId("legend").textContent = LEGENDS[measure()];
+  byId("scale").hidden = !one.shades[measure()];
+  byId("opposing-label").hidden = !one.opposing.length;
 }
 
 onShow(() => {
-  const line = [
-    ribbon(state.line, "#0b4fd0", 2.5, true),
-    ...state.doubtful.map((stretch) => ribbon(pointsOf(stretch), "#d55e00", 5)),
-  ];
-  paintDie();
-  view.setMarks([ribbon([centre().toArray(), tip()], "#009e73", 4), ...(control("line").checked ? line : [])]);
-  showFacts();
+  serial = state.preparations.find((one) => !serials.includes(one.serial))?.serial ?? serial; // one that was just added
+  serials = state.preparations.map((one) => one.serial);
+  const one = chosen();
+  offerMeasures(one);
+  view.surfaces = shells.filter((_, index) => control("opposing").checked || !one.opposing.includes(index));
+  paintShells();
+  view.setMarks(state.preparations.filter(isShown).flatMap(marksOf));
+  showCase(one, choose, lookAt);
+  showPreparation(one, (stretch) => goTo(middleOf(one, stretch)));
 });
-view.surfaces = [surface];
-view.onOverlay = (context) => {
-  state.doubtful.forEach((stretch, index) => {
-    const row = middleOf(stretch);
-    const beside = vector(state.line[row]).addScaledVector(outwardsAt(row).sub(axis()), 18 * view.mmPerPx);
-    if (outwardsAt(row).add(axis()).dot(view.axes[2]) > 0)
+
+function labelDoubts(context, one) {
+  one.doubtful.forEach((stretch, index) => {
+    const row = middleOf(one, stretch);
+    const beside = vector(one.line[row]).addScaledVector(outwardsAt(one, row).sub(axisOf(one)), 18 * view.mmPerPx);
+    if (outwardsAt(one, row).add(axisOf(one)).dot(view.axes[2]) > 0)
       pill(context, index + 1, ...view.project(beside.toArray()), "#c23600", "#fff");
   });
+}
+
+view.onOverlay = (context) => {
+  const far = view.mmPerPx > FAR_MM_PER_PX;
+  for (const one of state.preparations.filter((own) => isShown(own) && (far || own !== chosen())))
+    pill(context, one.number ?? one.label, ...view.project(tipOf(one)), ...(one.sure ? [] : ["#c23600", "#fff"]));
+  for (const point of state.possible) pill(context, "Prepared?", ...view.project(point), "#c23600", "#fff");
+  if (!far) {
+    labelMeasures(view, context, chosen(), measure());
+    labelDoubts(context, chosen());
+  }
   drawStroke(view, context);
 };
-view.onClick = (hit) => tool?.click(hit);
-["line", "undercut"].forEach((id) => {
-  byId(id).onchange = showState;
-});
+view.onClick = (hit) => {
+  if (tool) return tool.click(hit);
+  const nearest = hit && least(state.preparations, (one) => distance(one.top, hit.point));
+  if (nearest && nearest !== chosen() && distance(nearest.top, hit.point) < TOOTH_MM) choose(nearest);
+};
+for (const id of ["line", "show", "opposing"]) byId(id).onchange = showState;
 byId("tour").oninput = () => goRound(control("tour").valueAsNumber);
 keys.arrowright = () => goRound(control("tour").valueAsNumber + 0.04);
 keys.arrowleft = () => goRound(control("tour").valueAsNumber - 0.04);
-onPress("above", () => overview(1));
-onPress("side", () => overview(0.1));
-if (session) {
-  const redraw = (points) => edits.add({ kind: "redraw", points, snap: snapping() });
-  toolButton("redraw", () =>
-    strokeTool(view, "Click along the new stretch, starting and ending on the line.", 2, redraw),
-  );
-  command("confirm", "c", () => edits.add({ kind: "confirm" }));
-  dragLine(view, () => control("line").checked && state.line, redraw);
+keys.arrowdown = () => choose(stepped(state.preparations, chosen(), 1));
+keys.arrowup = () => choose(stepped(state.preparations, chosen(), -1));
+command("whole", "o", wholeScan);
+command("above", "t", () => overview(1));
+command("side", "s", () => overview(0.1));
+
+function offerEdits() {
+  const edit = (kind, more = {}) => edits.add({ kind, serial: chosen().serial, ...more });
+  const along = (kind) => (points) => edit(kind, { points, snap: snapping() });
+  const tools = {
+    redraw: () => strokeTool(view, "Click along the new stretch, starting and ending on the line.", 2, along("redraw")),
+    draw: () => strokeTool(view, "Click once round the preparation, along its line.", 5, along("draw"), true),
+    add: () => ({ hint: "Click on the preparation.", click: (hit) => hit && edit("add", { points: [hit.point] }) }),
+  };
+  for (const [id, begin] of Object.entries(tools)) {
+    toolButton(id, begin);
+    keys[{ redraw: "r", draw: "d", add: "a" }[id]] = () => byId(id).click();
+  }
+  command("confirm", "c", () => edit("confirm"));
+  command("restore", "b", () => edit("restore"));
+  command("restore-all", "g", () => edit("restore all"));
+  command("remove", "delete", () => edit("remove"));
+  keys.n = () => control("number").select();
+  byId("number").onchange = () => {
+    edit("number", { number: control("number").value ? control("number").valueAsNumber : null });
+    leaveField();
+  };
+  dragLine(view, () => control("line").checked && chosen().line, along("drag"));
 }
-view.showWhole = () => overview(0.5);
-view.showWhole();
+
+if (session) offerEdits();
 showState();
+view.showWhole = () => overview(0.65);
+if (state.preparations.length + state.possible.length > 1) wholeScan();
+else view.showWhole();

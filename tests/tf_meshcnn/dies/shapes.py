@@ -34,3 +34,7 @@ def die(edge="chamfer", **options):
 
 def off_the_circle(points):
     return np.hypot(np.hypot(*points[:, :2].T) - RADIUS, points[:, 2])
+
+
+def shifted(mesh, by):
+    return mesh.moved(mesh.vertices + np.asarray(by))

@@ -10,6 +10,7 @@ from tf_meshcnn.app.errors import InputError
 from tf_meshcnn.dies import prepare
 from tf_meshcnn.dies.data.examples import closed
 from tf_meshcnn.dies.evaluation import Score, compare, figures_of
+from tf_meshcnn.dies.find import find_finish_line
 from tf_meshcnn.dies.finding import ridge
 from tf_meshcnn.dies.measuring.insertion import insertion_axis, undercut_degrees
 from tf_meshcnn.dies.regions import heights_above
@@ -115,10 +116,25 @@ def test_units_and_winding_are_inferred(units, mm):
     assert die.mesh.area_vectors.sum(0)[2] == pytest.approx(np.pi * 8**2, rel=0.02)
 
 
+@pytest.mark.parametrize("units, mm", [("mm", 1), ("cm", 10), ("m", 1000), ("in", 25.4)])
+def test_an_arch_is_not_taken_for_a_die_in_smaller_units(arch, units, mm):
+    mesh = arch[0]
+    cast = prepare.prepare(mesh.moved(mesh.vertices / mm).flipped())
+    assert cast.units == units
+    assert cast.mesh.area_vectors.sum(0) == pytest.approx(mesh.area_vectors.sum(0), rel=0.01, abs=1)
+
+
+def test_each_shell_is_wound_outwards_by_itself_and_crumbs_are_dropped():
+    one = shapes.die(step=1, around=24)
+    crumb = samples.sphere(0.5, 1)
+    cast = prepare.prepare(join([one, one.moved(one.vertices + np.array([20, 0, 0])).flipped(), crumb]))
+    assert [shell.area_vectors.sum(0)[2] for shell in cast.shells] == pytest.approx([np.pi * 8**2] * 2, rel=0.02)
+
+
 @pytest.mark.parametrize("near", [[1, 2], [1, 2, float("nan")], ["a", "b", "c"], [90, 0, 0]])
 def test_a_bad_point_is_refused(near):
     with pytest.raises(InputError, match="--near"):
-        prepare.prepare(shapes.die(step=1, around=24), near=near)
+        find_finish_line(shapes.die(step=1, around=24), near=near)
 
 
 def test_scores_of_known_lines():

@@ -7,6 +7,7 @@ import trimesh
 from scipy.spatial.transform import Rotation
 
 from experiments.recipes import finish_line as recipe
+from experiments.recipes import mouths
 from tests import samples
 from tests.browsing import opened
 from tests.tf_meshcnn.dies import shapes
@@ -15,7 +16,7 @@ from tf_meshcnn.dies.data.examples import closed, examples_of
 from tf_meshcnn.dies.data.labelled import holds_dies, patient_of, read_labelled
 from tf_meshcnn.dies.evaluation import WRONG_MM, score_die
 from tf_meshcnn.dies.find import find_finish_line
-from tf_meshcnn.dies.finding.outline import the_outline
+from tf_meshcnn.dies.finding.outline import outlines
 from tf_meshcnn.dies.finding.tracing import trace_outline
 from tf_meshcnn.dies.jobs import finish_line_files
 from tf_meshcnn.dies.model import FinishLineModel
@@ -70,8 +71,8 @@ def test_the_line_is_the_known_circle(model, edge, form):
 
 @pytest.mark.parametrize("edge", ["shoulder", "chamfer"])
 def test_a_wall_that_the_region_network_leaves_in_doubt_is_searched_too(model, edge):
-    die = prepare(shapes.die(edge))
-    outline = the_outline(die, model)
+    die = prepare(shapes.die(edge)).die(0)
+    (outline,) = outlines(die, model)
     x, _, z = outline.coarse.mesh.vertices.T
     doubted = replace(outline, logits=np.where((x > 1) & (z < 3.5), outline.logits.clip(max=-2), outline.logits))
     misled = replace(doubted, line=doubted.line_at(0))
@@ -133,9 +134,9 @@ def test_a_mesh_with_no_preparation_is_refused(model, mesh):
         find_finish_line(mesh, model)
 
 
-def test_an_arch_needs_a_point_and_a_whole_tooth_is_refused(model, arch):
+def test_an_arch_of_whole_teeth_is_refused_with_or_without_a_point(model, arch):
     mesh, numbers = arch
-    with pytest.raises(InputError, match="larger than a die; give --near"):
+    with pytest.raises(InputError, match="no prepared tooth was found; "):
         find_finish_line(mesh, model)
     with pytest.raises(InputError, match="no prepared tooth was found at --near"):
         find_finish_line(mesh, model, near=mesh.centres[numbers == 46].mean(0))
@@ -182,7 +183,7 @@ def test_the_report_draws_the_die(written, browser):
 
 
 def test_whole_crowns_are_refused_however_smooth(model, data):
-    arch = recipe.read_arch(sorted((data / "dental" / "val").glob("*.ply"))[0])
+    arch = mouths.read_arch(sorted((data / "dental" / "val").glob("*.ply"))[0])
     smooth = trimesh.Trimesh(arch.mesh.vertices, arch.mesh.faces).subdivide()
     trimesh.smoothing.filter_taubin(smooth)
     mesh = Mesh(np.array(smooth.vertices), np.array(smooth.faces))
@@ -196,7 +197,7 @@ def test_the_labels_of_a_die_in_an_arch_cover_the_preparation_alone(data):
     die = read_labelled(data / "dies" / "train" / "6731-26.ply")
     heights = heights_above(Surface(die.mesh), die.line)
     for _ in range(3):
-        for example in examples_of(recipe.set_into_arch(die, heights, 6, recipe.training_arches(data), rng), 1, rng):
+        for example in examples_of(mouths.set_into_arch(die, heights, 6, recipe.training_arches(data), rng), 1, rng):
             area_mm2 = Mesh(example["vertices"], example["faces"]).vertex_areas @ (example["heights"] > 0)
             assert area_mm2 == pytest.approx(die.mesh.vertex_areas @ (heights > 0), rel=0.15)
 
@@ -205,7 +206,7 @@ def test_a_real_die_alone_and_set_into_an_arch_that_does_not_bulge_as_a_whole(mo
     die = read_labelled(data / "dies" / "test" / "6252-37.ply")
     heights = heights_above(Surface(die.mesh), die.line)
     arches = [data / "dental" / "test" / "003_lower.ply"]
-    seated = recipe.set_into_arch(die, heights, 7, arches, np.random.default_rng(0))
+    seated = mouths.set_into_arch(die, heights, 7, arches, np.random.default_rng(0))
     write_scan(tmp_path / "arch.ply", Scan(seated.mesh))
     np.savetxt(tmp_path / "arch.xyz", seated.line)
     for scan in (die, read_labelled(tmp_path / "arch.ply")):

@@ -21,7 +21,16 @@ COPIES = 8
 SECTION_REACH_MM = 2.6  # leaves room to shift and stretch the window that training sees
 SECTION_SAMPLES = 2 * round(SECTION_REACH_MM / SAMPLE_MM) + 1
 VARIATION_VERTICES = 7000  # copies are made from a mesh no finer than this: edges of 0.3 mm, as from a coarse scanner
-COARSE_VERTICES = (1000, 1700)
+COARSE_VERTICES = (1000, 1950)
+# A larger scan is seen as the search sees it: closely round one preparation, and thinly over several teeth.
+SURROUNDINGS_MM = 24.0
+CLOSE_MM = (9.5, 14.0)
+CLOSE_STRAY_MM = 1.0
+SURVEYED_MM = (14.0, 19.0)
+SURVEY_STRAY_MM = 7.0
+SURVEY_DENSITIES = (0.8, 1.8)  # vertices to the mm²
+SURVEY_VERTICES = (600, 2000)
+RESCANNED_SHARE = 0.3
 FACET_MM2 = 0.08  # a triangle with edges of 0.43 mm, whose corners show in the coarse mesh
 FACETED_SHARE = 0.1  # of the area: one crown on a die's base
 FACETED_VERTICES = (500, 1000)
@@ -48,10 +57,10 @@ def examples_of(die: LabelledDie, copies: int, rng: np.random.Generator) -> list
         regions = _region_examples(die, die.mesh, heights, whole, copies, rng)
         return [region | {"slopes": np.empty((0, SECTION_SAMPLES)), "columns": np.empty(0)} for region in regions]
 
-    fine = Slicer(die.mesh if whole else prepare.around(die.mesh, die.line.mean(0), 1.5 * prepare.REACH_MM))
-    light = Slicer(simplify(fine.mesh, VARIATION_VERTICES))
-    heights = heights_above(light.surface, die.line)
-    axis = insertion_axis(clipped(light.mesh, heights))
+    fine = Slicer(die.mesh if whole else prepare.around(die.mesh, die.line.mean(0), SURROUNDINGS_MM))
+    light = Slicer(simplify(fine.mesh, VARIATION_VERTICES)) if whole else fine
+    heights = die.heights_of(light.surface)
+    axis = insertion_axis(clipped(light.mesh, heights_above(light.surface, die.line) if die.others else heights))
     examples = _region_examples(die, light.mesh, heights, whole, copies, rng)
     for copy, example in enumerate(examples):
         guide = _strayed(die.line, rng) if copy % 2 else die.line
@@ -70,12 +79,16 @@ def _region_examples(
     for copy in range(copies + 1):
         feather = whole and die.line is not None and copy % 3 == 1
         source = Surface(_feathered(mesh, heights, rng)) if feather else surface
-        part = source.mesh if whole else _window(mesh, heights, rng)
-        if copy and whole:
-            part = _rebased(part, die.line, rng)
-        if copy:
-            part = _rescanned(part, faceted, rng)
         vertices = int(rng.integers(*COARSE_VERTICES)) if copy else prepare.COARSE_VERTICES
+        if whole:
+            part = _rebased(source.mesh, die.line, rng) if copy else source.mesh
+        elif copy % 2:
+            part = _window(mesh, heights, SURVEYED_MM, SURVEY_STRAY_MM, rng)
+            vertices = int(np.clip(part.areas.sum() * rng.uniform(*SURVEY_DENSITIES), *SURVEY_VERTICES))
+        else:
+            part = _window(mesh, heights, CLOSE_MM, CLOSE_STRAY_MM, rng)
+        if copy and (whole or rng.random() < RESCANNED_SHARE):
+            part = _rescanned(part, faceted, rng)
         examples.append(_region_example(prepare.coarse_mesh(part, vertices), source, heights))
     return examples
 
@@ -114,10 +127,13 @@ def _strayed(line: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return guide + GUIDE_ERROR_MM * waves / waves.std()
 
 
-def _window(mesh: Mesh, heights: np.ndarray, rng: np.random.Generator) -> Mesh:
-    """What `--near` takes of a large scan, for a point on its preparation, or anywhere if it has none."""
+def _window(
+    mesh: Mesh, heights: np.ndarray, reaches_mm: tuple[float, float], stray_mm: float, rng: np.random.Generator
+) -> Mesh:
+    """A part of a large scan, at or beside a preparation, or anywhere if it has none."""
     places = mesh.vertices[heights > 0] if (heights > 0).any() else mesh.vertices
-    return prepare.around(mesh, rng.choice(places), prepare.REACH_MM)
+    nearby = np.linalg.norm(mesh.vertices - rng.choice(places), axis=1) < stray_mm
+    return prepare.around(mesh, rng.choice(mesh.vertices[nearby]), rng.uniform(*reaches_mm))
 
 
 def _feathered(mesh: Mesh, heights: np.ndarray, rng: np.random.Generator) -> Mesh:
@@ -125,7 +141,7 @@ def _feathered(mesh: Mesh, heights: np.ndarray, rng: np.random.Generator) -> Mes
     waves = np.sin(mesh.vertices @ rng.normal(0, 0.3, (3, 2)) + rng.uniform(0, 2 * np.pi, 2))
     strength = np.clip(0.7 + np.where(heights > 0, *waves.T), 0, 1)
     freedom = np.interp(np.abs(heights), [0.05, 0.5, 1.5, 2.5], [0, 0.8, 0.8, 0])
-    return relaxed(mesh, [strength * freedom[:, None]] * rng.integers(*FEATHERING_ROUNDS))
+    return relaxed(mesh, [(strength * freedom)[:, None]] * rng.integers(*FEATHERING_ROUNDS))
 
 
 def _rebased(mesh: Mesh, line: np.ndarray | None, rng: np.random.Generator) -> Mesh:

@@ -8,28 +8,33 @@ import numpy as np
 
 from tf_meshcnn.app.errors import InputError, about, parsing
 from tf_meshcnn.dies import prepare
-from tf_meshcnn.dies.regions import FAR_MM, heights_above
-from tf_meshcnn.dies.results.stored_line import DIE, LINE
+from tf_meshcnn.dies.regions import FAR_MM, heights_above, oriented
+from tf_meshcnn.dies.results.stored_case import CASE, DIE, LINE, StoredCase
 from tf_meshcnn.learning.labelled import find_labelled
-from tf_meshcnn.mesh.clean import surface_of
 from tf_meshcnn.mesh.core import Mesh
-from tf_meshcnn.mesh.curves import length
 from tf_meshcnn.mesh.files import read_scan
 from tf_meshcnn.mesh.surface import Surface
-from tf_meshcnn.mesh.units import MM_PER_UNIT
 
 FEWEST_POINTS = 8
-OFF_SURFACE_MM = 0.3  # a line farther than this from the mesh belongs to another scan or frame
-LENGTHS_MM = (8.0, 80.0)  # the public dies' lines are 18 to 41 mm long
-RIM_WEIGHT_MM = 10.0  # a rim counts as a strip of this width: it stands for the base that the scan lacks
 
 
 @dataclass(frozen=True, eq=False)
 class LabelledDie:
-    """A clean mesh in millimetres. `line` has the preparation on its left, and is None if there is no preparation."""
+    """A clean mesh in millimetres. `line` has the preparation on its left, and is None if there is no preparation.
+
+    `others` are the lines of any more preparations in the scan.
+    """
 
     mesh: Mesh
     line: np.ndarray | None
+    others: tuple[np.ndarray, ...] = ()
+
+    def heights_of(self, surface: Surface) -> np.ndarray:
+        """As `heights_above`, over the nearest line, on a surface that is this mesh's or stands for it."""
+        lines = [] if self.line is None else [self.line, *self.others]
+        return np.max(
+            [np.full(len(surface.mesh.vertices), -FAR_MM), *(heights_above(surface, own) for own in lines)], 0
+        )
 
 
 def _line_file(path: Path) -> Path | None:
@@ -37,10 +42,23 @@ def _line_file(path: Path) -> Path | None:
     return next((file for file in files if file.is_file()), None)
 
 
+def _is_case(path: Path) -> bool:
+    return path.name == DIE and path.with_name(CASE).is_file()
+
+
+def _read_case(path: Path) -> LabelledDie:
+    """The result of a scan with several preparations. A line that a person has corrected comes first."""
+    stored = StoredCase.read(path.parent)
+    assert stored
+    case = stored.on_die(read_scan(path).mesh)
+    first, *others = sorted((one.line for one in case.preparations), key=lambda line: not line.corrected)
+    return LabelledDie(case.cast.mesh, first.line_mm, tuple(line.line_mm for line in others))
+
+
 def holds_dies(folder: Path) -> bool:
     """Whether most of the meshes under `folder` have a finish line beside them."""
     paths = find_labelled(folder)
-    return 2 * sum(_line_file(path) is not None for path in paths) > len(paths)
+    return 2 * sum(bool(_line_file(path)) or _is_case(path) for path in paths) > len(paths)
 
 
 def read_line(path: Path) -> np.ndarray | None:
@@ -53,24 +71,6 @@ def read_line(path: Path) -> np.ndarray | None:
         if len(points) < FEWEST_POINTS or not np.isfinite(points).all():
             raise InputError(f"a finish line needs at least {FEWEST_POINTS} points, all finite")
     return points
-
-
-def oriented(surface: Surface, line: np.ndarray) -> np.ndarray:
-    """The line, reversed if need be, so that the preparation, which is the smaller side, is on its left.
-
-    Raises:
-        InputError: if the line is not a loop of a tooth's size on the surface.
-    """
-    if not LENGTHS_MM[0] < length(line) < LENGTHS_MM[1]:
-        raise InputError(f"its line is {length(line):.3g} mm long; give the points in order, in the mesh's units")
-    if (gap_mm := surface.closest(line).distances.max()) > OFF_SURFACE_MM:
-        raise InputError(f"its line is up to {gap_mm:.2g} mm off the surface; give both in one frame")
-    mesh = surface.mesh
-    rim_lengths = np.linalg.norm(np.subtract(*mesh.vertices[mesh.rim.T]), axis=1)
-    sizes = mesh.vertex_areas + RIM_WEIGHT_MM * np.bincount(mesh.rim[:, 0], rim_lengths, len(mesh.vertices))
-    heights = heights_above(surface, line)
-    joined = heights > -FAR_MM
-    return line[::-1] if sizes[joined] @ np.sign(heights[joined]) > 0 else line
 
 
 def patient_of(path: Path) -> str:
@@ -86,18 +86,14 @@ def read_labelled(path: Path) -> LabelledDie:
         InputError: if either file is missing or unsound, or they do not belong together.
     """
     with about(path):
+        if _is_case(path):
+            return _read_case(path)
         if not (line_file := _line_file(path)):
             raise InputError(f"it has no finish line beside it, in {path.stem}.xyz")
         line = read_line(line_file)
-        mesh = surface_of(read_scan(path).mesh)[0]
-        mm_per_unit = MM_PER_UNIT[prepare.units_of(mesh)]
-        mesh = mesh.moved(mesh.vertices * mm_per_unit)
-        if line is None:
-            return LabelledDie(prepare.outwards(mesh), None)
-        line = line * mm_per_unit
-        at_line = mesh.vertices[mesh.faces[np.linalg.norm(mesh.centres - line.mean(0), axis=1).argmin(), 0]]
-        mesh = prepare.outwards(mesh, at_line if prepare.size_of(mesh) > prepare.LARGEST_DIE_MM else None)
-        line = oriented(Surface(mesh), line)
+        cast = prepare.prepare(read_scan(path).mesh)
+        mesh = cast.mesh
+        line = None if line is None else oriented(Surface(mesh), line * cast.mm_per_unit)
     return LabelledDie(mesh, line)
 
 

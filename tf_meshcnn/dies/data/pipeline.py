@@ -20,9 +20,9 @@ SCHEMA: shards.Schema = {
     "slopes": (tf.float32, [None, SECTION_SAMPLES]),
     "columns": (tf.float32, [None]),
 }
-STRETCH_STATIONS = 25  # 5 mm of line
+STRETCH_STATIONS = 40  # 8 mm of line
 STRETCHES = 2  # of different dies, laid end to end in each step
-WINDOW_SAMPLES = 56
+WINDOW_SAMPLES = 72
 # Deviations of a stretch's variation. Twice these placed the line of held-out training dies no better.
 WIDTH_SPREAD = 0.06
 BEND_SPREAD = 0.16

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from tf_meshcnn.app.errors import InputError
-from tf_meshcnn.dies.measuring.insertion import insertion_axis
+from tf_meshcnn.dies.measuring.insertion import insertion_axis, top_of
 from tf_meshcnn.dies.model import FinishLineModel
-from tf_meshcnn.dies.prepare import NEAR_ENOUGH_MM, Die, coarse_mesh
+from tf_meshcnn.dies.prepare import Die, coarse_mesh
 from tf_meshcnn.dies.sections import SAMPLE_MM, Sections
 from tf_meshcnn.mesh import curves
 from tf_meshcnn.mesh.clipping import clipped
@@ -20,8 +19,8 @@ from tf_meshcnn.mesh.surface import Surface
 SMALLEST_MM2 = 25.0  # the smallest public preparation, a lateral incisor, has 57 mm²
 SHORTEST_LINE_MM = 10.0
 CORE_MM = 1.0  # nearer the line than this, a probability says where the line is and not whether there is one
-LEAST_RECOGNITION = 0.75
-VIEW_VERTICES = (1900, 1650, 1450, 1250, 1100)  # the network errs differently on each simplification of a die
+LEAST_RECOGNITION = 0.5  # below this, not even a person's click makes it a preparation
+VIEW_VERTICES = (1900, 1500, 1150)  # each network errs differently on each simplification of a die
 VOTE_MM = 1.0  # the length of a section that counts as one verdict of the network
 SURE_LOGIT = 5.0  # no one view may outvote the others
 
@@ -41,6 +40,11 @@ class RoughLine:
     coarse: Surface
     logits: np.ndarray
     own: np.ndarray
+
+    @property
+    def top(self) -> np.ndarray:
+        """The point of the preparation that is nearest to the middle of its upper half."""
+        return top_of(self.surface, self.axis)
 
     def prior(self, sections: Sections) -> np.ndarray:
         """(s, w): the log-probability, but for a constant, that a section is on the preparation up to each sample."""
@@ -73,13 +77,13 @@ def _region(coarse: Mesh, logits: np.ndarray, own: np.ndarray) -> tuple[Mesh, np
 
 
 def _views(die: Die, model: FinishLineModel) -> tuple[Mesh, np.ndarray]:
-    """The finest coarse mesh, and on its vertices the logits (views, n) that the network gives for each."""
+    """The finest coarse mesh, and on its vertices the logits (views, n) that each member gives for each."""
     meshes = [coarse_mesh(die.mesh, VIEW_VERTICES[0])]
-    logits = [model.region(meshes[0])]
+    logits = [model.regions(meshes[0]).T]
     for vertices in VIEW_VERTICES[1:]:
         meshes.append(simplify(meshes[-1], vertices))
-        logits.append(Surface(meshes[-1]).transfer(model.region(meshes[-1]), meshes[0].vertices))
-    return meshes[0], np.array(logits)
+        logits.append(Surface(meshes[-1]).transfer(model.regions(meshes[-1]).T, meshes[0].vertices))
+    return meshes[0], np.hstack(logits).T
 
 
 def outlines(die: Die, model: FinishLineModel) -> list[RoughLine]:
@@ -97,35 +101,6 @@ def outlines(die: Die, model: FinishLineModel) -> list[RoughLine]:
         areas = coarse.vertex_areas[own] * core
         recognition = float(areas @ expit(logits[own]) / max(areas.sum(), 1.0))
         if recognition >= LEAST_RECOGNITION:
-            found.append(RoughLine(line, insertion_axis(surface), recognition, surface, Surface(coarse), logits, own))
+            alone = np.where(own, logits, -np.abs(logits))  # a prepared neighbour lies outside this line
+            found.append(RoughLine(line, insertion_axis(surface), recognition, surface, Surface(coarse), alone, own))
     return found
-
-
-def _top(outline: RoughLine, die: Die) -> str:
-    """A point on the preparation, as --near takes it."""
-    vertices = outline.surface.vertices
-    return ",".join(f"{value:.5g}" for value in vertices[(vertices @ outline.axis).argmax()] / die.mm_per_unit)
-
-
-def the_outline(die: Die, model: FinishLineModel) -> RoughLine:
-    """The one preparation of a die, or the one at its `near_mm`.
-
-    Raises:
-        InputError: if there is none, or there are several and no point chooses.
-    """
-    found = outlines(die, model)
-    choices = " or ".join(f"--near={_top(outline, die)}" for outline in found)
-    if die.near_mm is None:
-        if not found:
-            raise InputError(
-                "no prepared tooth was found; give a die, or --near=x,y,z on a preparation in a larger scan"
-            )
-        if len(found) > 1:
-            raise InputError(f"it has {len(found)} preparations; choose one with {choices}")
-        return found[0]
-
-    gaps = [Surface(outline.surface).closest(die.near_mm[None]).distances[0] for outline in found]
-    if min(gaps, default=np.inf) > NEAR_ENOUGH_MM:
-        way_out = f"there is one at {choices}" if found else "give a point on the preparation"
-        raise InputError(f"no prepared tooth was found at --near; {way_out}")
-    return found[int(np.argmin(gaps))]

@@ -97,15 +97,24 @@ def follow_ridge(
     for smoothing_mm, reach_mm, wander_mm, trust in passes:
         sections = slicer.sections(_smoothed(line, smoothing_mm), axis, reach_mm)
         known = trust * prior(sections) + np.where(sections.known, 0, OFF_THE_MESH)
-        logits = model.ridge(sections.slopes)
+        members = model.ridges(sections.slopes)
+        logits = members.mean(0)
         columns = ridge.best_path(EVIDENCE * (logits + known), wander_mm)
         line = sections.at(columns)
 
     stations = cKDTree(line)
     line = onto_surface(slicer.surface, _smoothed(line, SMOOTHING_MM))
-    risks = _risks(sections, logits / TEMPERATURE + known, columns)
+    risks = _risks(sections, members / TEMPERATURE + known, columns)
     strength = logits[np.arange(len(columns)), np.rint(columns).astype(int)].mean()
     return Trace(line, risks[stations.query(line)[1]], float(strength))
+
+
+def risks_along(slicer: Slicer, line: np.ndarray, axis: np.ndarray, model: FinishLineModel) -> np.ndarray:
+    """(p,): as in `Trace`, of a given line, by the ridge networks alone."""
+    sections = slicer.sections(line, axis, CLOSE.reach_mm)
+    columns = sections.columns_of(line)[0]
+    scores = model.ridges(sections.slopes) / TEMPERATURE + np.where(sections.known, 0, OFF_THE_MESH)
+    return _risks(sections, scores, columns)[cKDTree(sections.at(columns)).query(line)[1]]
 
 
 def trace_outline(slicer: Slicer, outline: RoughLine, model: FinishLineModel) -> Trace:
@@ -127,7 +136,11 @@ def _smoothed(line: np.ndarray, sigma_mm: float) -> np.ndarray:
 
 
 def _risks(sections: Sections, scores: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """(s,): each section's own probability that the line is not near the path."""
-    risks = 1 - np.sum(softmax(scores, axis=1) * ridge.nearness(columns, scores.shape[1], TOLERANCE_MM), 1)
-    at_rim = (~sections.known * ridge.nearness(columns, scores.shape[1], RIM_MM)).any(1)
+    """(s,): each section's own probability that the line is not near the path. scores: (members, s, w).
+
+    Each member has its own say, so that where they disagree there is a risk, however sure each is.
+    """
+    chances = softmax(scores, axis=2).mean(0)
+    risks = 1 - np.sum(chances * ridge.nearness(columns, chances.shape[1], TOLERANCE_MM), 1)
+    at_rim = (~sections.known * ridge.nearness(columns, chances.shape[1], RIM_MM)).any(1)
     return np.where(at_rim, np.maximum(risks, 0.5), risks).clip(0, 1)

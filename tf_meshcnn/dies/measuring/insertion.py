@@ -1,30 +1,56 @@
 """The direction along which a crown comes off its preparation with the least undercut."""
 
-import numpy as np
-from scipy.special import expit
+from collections.abc import Callable
 
-from tf_meshcnn.mesh.core import Mesh, tangent_axes, unit
+import numpy as np
+
+from tf_meshcnn.mesh.core import Mesh, lengths, tangent_axes, unit
 
 NORMALS = 3000  # drawn by area, to stand for all the faces
 SOFTNESS = 0.02  # the sine of about 1°, which makes the undercut's area smooth in the axis
 DRAFT = 0.15  # walls within about this sine of an undercut count a little, which centres the axis where many have none
 DRAFT_WEIGHT = 0.1
-SEARCH_STEPS = (0.16, 0.04, 0.01)  # tangents of the grids' angles: 9°, 2.3° and 0.6°
-GRID = np.stack(np.meshgrid(np.arange(-4, 5), np.arange(-4, 5)), 2).reshape(-1, 2)
+SHARE_A_MM = 0.2  # trimming 0.1 mm off a neighbour is taken to be as bad as blocking out 2% of the preparation
+SEARCH_STEPS = (0.2, 0.05, 0.012, 0.003)  # tangents of the grids' angles, from 11° to 0.2°
+GRID = np.stack(np.meshgrid(np.arange(-3, 4), np.arange(-3, 4)), 2).reshape(-1, 2)
+
+Blocking = Callable[[np.ndarray], np.ndarray]
 
 
-def insertion_axis(preparation: Mesh) -> np.ndarray:
-    """The unit vector, pointing off the tooth, from which the least area of `preparation` faces away."""
-    covered = np.cumsum(preparation.areas)
+def insertion_axis(*preparations: Mesh, blocking: Blocking | None = None) -> np.ndarray:
+    """The unit vector, pointing off the teeth, from which the least area of the `preparations` faces away.
+
+    `blocking` gives, for axes (a, 3), how many millimetres of neighbouring teeth are in the way (a,).
+    """
+    areas = np.concatenate([one.areas for one in preparations])
+    covered = np.cumsum(areas)
     drawn = np.searchsorted(covered, (np.arange(NORMALS) + 0.5) / NORMALS * covered[-1])
-    normals = preparation.face_normals[drawn]
-    axis = unit(preparation.area_vectors.sum(0))
+    normals = np.vstack([one.face_normals for one in preparations])[drawn].astype(np.float32)
+    axis = unit(sum(one.area_vectors.sum(0) for one in preparations))
     for step in SEARCH_STEPS:
         candidates = unit(axis + step * GRID @ tangent_axes(axis[None])[0])
-        facing = normals @ candidates.T
-        costs = expit(-facing / SOFTNESS) + DRAFT_WEIGHT * expit(-facing / DRAFT)
-        axis = candidates[costs.sum(0).argmin()]
+        facing = normals @ candidates.T.astype(np.float32)
+        shares = (_soft_step(facing / SOFTNESS) + DRAFT_WEIGHT * _soft_step(facing / DRAFT)).mean(0)
+        costs = shares + SHARE_A_MM * blocking(candidates) if blocking else shares
+        axis = candidates[costs.argmin()]
     return axis
+
+
+def _soft_step(values: np.ndarray) -> np.ndarray:
+    """From one for negative values to zero for positive ones."""
+    return (1 - np.tanh(values / 2)) / 2
+
+
+def top_of(preparation: Mesh, axis: np.ndarray) -> np.ndarray:
+    """The vertex that is nearest to the axis through the preparation's middle, among the upper half of them."""
+    offsets = preparation.vertices - np.average(preparation.centres, 0, preparation.areas)
+    apart = np.where(offsets @ axis >= 0, lengths(np.cross(offsets, axis)), np.inf)
+    return preparation.vertices[apart.argmin()]
+
+
+def undercut_mm2(preparation: Mesh, axis: np.ndarray) -> float:
+    """The area that faces away from the axis."""
+    return float(preparation.areas @ (preparation.face_normals @ axis < 0))
 
 
 def undercut_degrees(normals: np.ndarray, axis: np.ndarray) -> np.ndarray:

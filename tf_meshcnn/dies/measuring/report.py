@@ -1,0 +1,78 @@
+"""The preparation report, and the common axis of a bridge."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from tf_meshcnn.dies.measuring.insertion import insertion_axis, undercut_mm2
+from tf_meshcnn.dies.measuring.room import Clearance, Neighbours, room_of
+from tf_meshcnn.dies.measuring.walls import Walls, walls_of
+from tf_meshcnn.dies.prepare import Cast
+from tf_meshcnn.dies.result import FinishLine
+
+NEGLIGIBLE_MM = 0.02  # a scanner cannot tell
+
+
+@dataclass(frozen=True, eq=False)
+class Seating:
+    """What hinders a crown that goes on along `axis`.
+
+    Attributes:
+        tilt_deg: From the stump's own axis.
+        undercut_mm2: The area of the stump that faces away.
+        blocked_mm: How far a neighbour or the gum reaches into the path of the crown's edge. None if the scan
+            has nothing beside the stump.
+        blocked_rows: The points of the line above which that happens.
+    """
+
+    axis: np.ndarray
+    tilt_deg: float
+    undercut_mm2: float
+    blocked_mm: float | None
+    blocked_rows: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    """`height_mm` runs along the stump's own axis, from the mean level of its line to its highest point."""
+
+    line: FinishLine
+    walls: Walls
+    height_mm: float
+    neighbours: Neighbours
+    clearance: Clearance
+
+    def along(self, axis: np.ndarray) -> Seating:
+        depths_mm = self.neighbours.depths_mm(axis[None])[:, 0]
+        return Seating(
+            axis,
+            tilt_deg=degrees_between(axis, self.line.axis),
+            undercut_mm2=undercut_mm2(self.line.preparation_mm, axis),
+            blocked_mm=float(depths_mm.max(initial=0)) if len(depths_mm) else None,
+            blocked_rows=np.unique(self.neighbours.rows[depths_mm > NEGLIGIBLE_MM]),
+        )
+
+    @cached_property
+    def seating(self) -> Seating:
+        """Along the best axis for this crown alone, with its neighbours considered."""
+        own = self.along(self.line.axis)
+        return self.along(common_axis([self])) if own.blocked_mm else own
+
+
+def degrees_between(first: np.ndarray, second: np.ndarray) -> float:
+    return float(np.degrees(np.arccos(np.clip(first @ second, -1, 1))))
+
+
+def common_axis(reports: Sequence[Report]) -> np.ndarray:
+    """The one direction in which crowns on all these preparations go on best together."""
+    return insertion_axis(
+        *(report.line.preparation_mm for report in reports),
+        blocking=lambda axes: np.mean([report.neighbours.blocking_mm(axes) for report in reports], 0),
+    )
+
+
+def report_on(line: FinishLine, cast: Cast) -> Report:
+    height_mm = float(((line.preparation_mm.vertices - line.line_mm.mean(0)) @ line.axis).max())
+    return Report(line, walls_of(line.slicer, line.line_mm, line.axis), height_mm, *room_of(line, cast))
