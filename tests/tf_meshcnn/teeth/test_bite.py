@@ -123,6 +123,21 @@ def test_the_bite_is_the_same_in_any_pose(seed):
     assert list(map(posed.value, KEYS)) == pytest.approx(list(map(bite(0, 2).value, KEYS)), abs=1e-3)
 
 
+@settings(max_examples=15)
+@given(st.integers(0, 2**16), st.sampled_from([0.1, 0.3, 0.7]))
+def test_any_teeth_give_a_number_or_a_reason_for_each_measure(tmp_path_factory, seed, lost_share):
+    rng = np.random.default_rng(seed)
+    upper, lower = closed(0, 2)
+    teeth = [
+        replace(own, partial=rng.random() < 0.1, number=own.number + 40 * (own.number % 10 < 6 and rng.random() < 0.1))
+        for own in upper + lower
+        if rng.random() > lost_share
+    ]
+    analysis = analyse_teeth(teeth)
+    assert all(own.note if own.value is None else np.isfinite(own.value) for own in analysis.measures)
+    write_analysis(analysis, tmp_path_factory.mktemp("any"), summary(analysis))
+
+
 def test_tip_torque_and_the_curve_of_spee_follow_a_tooth():
     lower = set_up("lower")[1]
     before = analyse_teeth(lower)

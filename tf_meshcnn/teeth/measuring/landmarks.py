@@ -107,7 +107,8 @@ def _is_peak(crown: _Crown, cusp: np.ndarray, slope: np.ndarray, others: list[np
     peak = cusp
     for _ in range(CUSP_STEPS):
         peak = crown.under_bowl(peak[:Z], slope, CONVENTION.cusp_radius_mm)
-    return all(lengths(peak - other) > CUSP_REACH_MM for other in others) and lengths(peak - cusp) < CUSP_REACH_MM
+    is_apart = all(lengths(peak - other) > CUSP_REACH_MM for other in others)
+    return is_apart and bool(lengths(peak - cusp) < CUSP_REACH_MM)
 
 
 def _cusps(crown: _Crown, kind: int, rule: Convention) -> dict[str, np.ndarray]:

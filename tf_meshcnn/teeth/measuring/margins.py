@@ -82,6 +82,15 @@ def _gum_line(shell: Mesh, gum: Surface) -> np.ndarray:
     return Surface(shell).closest(rim_curve(shell.subset(exposed))).points if exposed.any() else np.empty((0, 3))
 
 
+def _is_loose(mesh: Mesh, numbers: np.ndarray, crown: Mesh) -> bool:
+    """Whether no part of a crown's rim is a border with the gum."""
+    bordering = (numbers[mesh.twins // 3] == 0).sum(1) == 1
+    if not bordering.any() or not len(crown.rim):
+        return True
+    border = cKDTree(mesh.vertices[mesh.sides[mesh.twins[bordering, 0], 0]])
+    return bool(border.query(crown.vertices[crown.rim[:, 0]])[0].min() > 0)
+
+
 def margins(mesh: Mesh, numbers: np.ndarray, crowns: Sequence[Mesh]) -> list[np.ndarray]:
     """Each crown's margin.
 
@@ -94,7 +103,8 @@ def margins(mesh: Mesh, numbers: np.ndarray, crowns: Sequence[Mesh]) -> list[np.
         A closed curve (p, 3) on the surface for each crown. That of a closed crown which meets no gum is empty.
     """
     found = onto_surface(mesh, numbers, [rim_curve(crown) for crown in crowns])
-    closed = [is_closed(crown) for crown in crowns]
+    # A tall crown of a scan can be nearly closed too, but its margin is its border with the gum.
+    closed = [is_closed(crown) and _is_loose(mesh, numbers, crown) for crown in crowns]
     if not any(closed) or numbers.all():
         return found
     gum = Surface(mesh.subset(numbers == 0))

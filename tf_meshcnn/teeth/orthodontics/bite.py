@@ -17,7 +17,7 @@ from tf_meshcnn.teeth.orthodontics.opposition import Opposition, oppositions
 from tf_meshcnn.teeth.tooth import Tooth
 
 X, Y, Z = range(3)
-# The ranges that the Index of Orthodontic Treatment Need grades as needing none or little.
+# Ranges that are commonly taken to need no treatment.
 USUAL_OVERJET_MM = (0.0, 3.5)
 USUAL_OVERBITE_MM = (0.0, 3.5)
 USUAL_MIDLINE_MM = 2.0

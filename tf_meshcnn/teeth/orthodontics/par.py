@@ -1,6 +1,6 @@
 """The Peer Assessment Rating of Richmond and others (1992), with its British weights."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from itertools import pairwise
 
@@ -136,12 +136,13 @@ def par_index(mouth: Dentition, bite: Bite | str, found: Mapping[str, Measure]) 
         attempt(Measure("par_anterior", jaw, f"{jaw.title()} front teeth", "points"), _anterior, mouth)
         for jaw in fdi.JAWS
     ]
-    for key, name, fill, argument in (
+    of_bite: tuple[tuple[str, str, Callable[..., Measure], object], ...] = (
         *((f"buccal_{side}", f"{side.title()} buccal occlusion", _buccal, side) for side in SIDES),
         ("overjet", "Overjet", _overjet, found),
         ("overbite", "Overbite", _overbite, found),
         ("centreline", "Centreline", _centreline, found),
-    ):
+    )
+    for key, name, fill, argument in of_bite:
         blank = Measure(f"par_{key}", "both", name, "points")
         parts.append(replace(blank, note=bite) if isinstance(bite, str) else attempt(blank, fill, bite, argument))
     total = Measure("par_index", "both", "PAR index", "points")

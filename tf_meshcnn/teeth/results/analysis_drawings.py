@@ -228,8 +228,8 @@ def bite_drawings(analysis: Analysis, bite: Occlusion) -> list[Drawing]:
 
 def contact_maps(bite: Occlusion) -> list[Drawing]:
     """Each jaw's crowns, coloured by their clearance from the other's."""
-    limits, colours, _ = zip(*CLEARANCES)
-    palette = np.array([*colours, IVORY["upper"]])
+    limits = [limit for limit, _, _ in CLEARANCES]
+    palette = np.array([*(colour for _, colour, _ in CLEARANCES), IVORY["upper"]])
     drawings = []
     for jaw, view in MAP_VIEWS.items():
         crowns = {number: crown for number, crown in bite.crowns.items() if fdi.jaw_of(number) == jaw}
