@@ -1,13 +1,14 @@
 """Measure how two aligned patches of a lesion differ, pixel by pixel, at one sharpness and light."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
 from skin3d_tf.lesions.outline import to_lab
 from skin3d_tf.skin.lines import filled, widened
 from skin3d_tf.tracking.appearance.obstacles import RIM_MM, UNDER_HAIR, Portrait
-from skin3d_tf.tracking.appearance.overlay import overlaid, shifted_onto, warped
+from skin3d_tf.tracking.appearance.overlay import overlaid, shifted_onto, warped, with_contrast
 from skin3d_tf.tracking.appearance.parts import STRAND, Part, density_of, is_slender, parts_between
 from skin3d_tf.tracking.appearance.shading import along, blurred, hue_of, radii, robust_spread
 from skin3d_tf.tracking.appearance.shapes import body_of, depth_of, polygon_of, smoothing_px2
@@ -16,10 +17,12 @@ EDGE = (0.25, 0.75)  # of the lesion's depth: a pixel counts towards its area in
 # Noise is alike over this many pixels, and this share of its variance over the whole edge. Both fit unchanged lesions.
 ALIKE_PX = 40
 SHARED_NOISE = 0.1
+HIGHEST_GAIN = 1.15  # where few spots give the optics, a higher one may be that of lesions that have darkened
+LOOSE_BETWEEN_MM = (0.5, 3.5)  # the spreads of a place at which spots show the skin's stretch exactly, and not at all
 SEARCHED_RADII = 1.7  # a lobe or a halo is sought this far from the middle, and a rim further
-# a lesion is darker all over if this share of its pixels are this many times as dense as they were
+# a lesion is darker all over if this share of its pixels have gained this share of their density, or of 1
 MOST_OF_IT = 0.75
-ALL_OVER = 1.25
+ALL_OVER = 0.2
 SAME_HUE = 0.8  # the cosine between two sightings' colours against their skin
 DEPTH_NOISE = 1.2  # two depths within this factor may be one that was measured twice, and go halfway to meet
 WORTH_A_ZOOM = 0.07  # in logarithms: a lesser growth leaves no trace at the edge
@@ -35,6 +38,11 @@ class Viewing:
     gain: float = 1.0
     spread_mm: float = 0.0
 
+    @property
+    def looseness(self) -> float:
+        """From 0 to 1: how little is known of how the skin is turned and stretched."""
+        return float(np.interp(self.spread_mm, LOOSE_BETWEEN_MM, (0, 1)))
+
 
 @dataclass(frozen=True)
 class Difference:
@@ -46,7 +54,7 @@ class Difference:
         darker_all_over: Whether most of its pixels are darker.
         growth: The logarithm of the later diameter over the earlier.
         growth_noise: Its standard deviation, from the noise of the skin around.
-        spread_mm: Of the lesion's place. The less sure that is, the less is known of how the skin is stretched.
+        looseness: As in `Viewing`.
         densities: Its usual optical density against its skin, in red, green and blue; before and after.
         density_noise: Of those.
         blackness: The share of red light that its darkest tenth takes at the later visit. Brown takes little.
@@ -61,7 +69,7 @@ class Difference:
     darker_all_over: bool = False
     growth: float = 0.0
     growth_noise: float = np.inf
-    spread_mm: float = 0.0
+    looseness: float = 0.0
     densities: list[list[float]] = field(default_factory=lambda: [[0.0] * 3] * 2)
     density_noise: float = np.inf
     blackness: float = 0.0
@@ -83,7 +91,7 @@ class _Aligned:
 
 
 def _aligned(first: Portrait, second: Portrait, viewing: Viewing) -> _Aligned:
-    old, new = first.unlit.darkening * np.float32(viewing.gain), second.unlit.darkening
+    old, new = with_contrast(first.unlit.darkening, min(viewing.gain, HIGHEST_GAIN)), second.unlit.darkening
     blurs_px2 = smoothing_px2(first) + (np.array([1, -1]) * viewing.blur / viewing.step_mm**2).clip(0)
     darkness = [along(blurred(own, blur), hue_of(own, first.core)) for own, blur in zip((old, new), blurs_px2)]
     shift = shifted_onto(darkness[0], darkness[1], viewing.diameter_mm / 2 / viewing.step_mm, viewing.step_mm)
@@ -115,13 +123,14 @@ def _usual(darkening: np.ndarray, cover: np.ndarray) -> np.ndarray:
     return np.median(darkening[cover >= 0.9 * cover.max()], 0)
 
 
-def _expected(pair: _Aligned, region: np.ndarray, growth: float, step_mm: float) -> np.ndarray:
+def _expected(pair: _Aligned, region: np.ndarray, growth: float, viewing: Viewing) -> np.ndarray:
     """The earlier lesion in the later view. It is enlarged too, if that explains most of what differs."""
     within = region & ~pair.hidden
-    same = overlaid(pair.old, pair.new, within, step_mm)
+    overlay = partial(overlaid, pair.old, pair.new, within, viewing.step_mm, looseness=viewing.looseness)
+    same = overlay(zoom=1)
     if abs(growth) < WORTH_A_ZOOM:
         return same
-    zoomed = overlaid(pair.old, pair.new, within, step_mm, float(np.exp(growth)))
+    zoomed = overlay(zoom=float(np.exp(growth)))
     left, left_after_zoom = (((pair.new - own)[within] ** 2).sum() for own in (same, zoomed))
     return zoomed if left_after_zoom < left / 2.5 else same
 
@@ -153,13 +162,13 @@ def difference_of(before: np.ndarray, after: np.ndarray, viewing: Viewing) -> Di
     apart = np.clip(depths[1] / max(depths[0], 1e-3), 1 / DEPTH_NOISE, DEPTH_NOISE) ** 0.25
     covers = [_cover(darkness[0], depths[0] * apart, region), _cover(darkness[1], depths[1] / apart, region)]
     noises = np.array([robust_spread(channel) for channel in (pair.new - pair.old)[bare].T])
-    expected = _expected(pair, region, _growth(covers), viewing.step_mm)
+    expected = _expected(pair, region, _growth(covers), viewing)
     searched = (region | near) & ~widened(pair.hidden, 1)
     parts, roughness = parts_between(expected, pair.new, noises, bodies[0], searched, viewing.step_mm)
     if (first.obstacles[UNDER_HAIR] | second.obstacles[UNDER_HAIR]).any():
         parts = [(STRAND if is_slender(outline) else kind, score, outline) for kind, score, outline in parts]
     densities = [density_of(own[bodies[0]]).mean(1) for own in (pair.old, pair.new)]
-    all_over = bool(np.mean(densities[1] > ALL_OVER * np.abs(densities[0])) > MOST_OF_IT)
+    all_over = bool(np.mean(densities[1] - densities[0] > ALL_OVER * np.abs(densities[0]).clip(0, 1)) > MOST_OF_IT)
     partly_darker = not all_over and any(kind.startswith("dark") for kind, *_ in parts)
     if partly_darker:  # half of the dark part's depth is no edge of the lesion
         covers[1] = _cover(darkness[1], depths[0], region)
@@ -172,7 +181,7 @@ def difference_of(before: np.ndarray, after: np.ndarray, viewing: Viewing) -> Di
         darker_all_over=all_over,
         growth=_growth(covers),
         growth_noise=_growth_noise(covers, robust_spread((darkness[1] - darkness[0])[bare]) / max(min(depths), 1e-3)),
-        spread_mm=viewing.spread_mm,
+        looseness=viewing.looseness,
         densities=density_of(means).tolist(),
         blackness=float(np.quantile(second.unlit.darkening[core, 0], 0.9)),
         density_noise=float(noises.mean()),

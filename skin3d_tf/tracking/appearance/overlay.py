@@ -11,6 +11,9 @@ MOST_STRETCH = 0.07
 MOST_TURN = 0.12
 MOST_BLUR_MM2 = 0.15
 MOST_GAIN = 0.15
+# further, where only the body model places the skin
+LOOSE_STRETCH = 0.12
+LOOSE_TURN = 1.0
 
 
 def shifted_onto(moving: np.ndarray, fixed: np.ndarray, radius_px: float, step_mm: float) -> np.ndarray:
@@ -36,12 +39,18 @@ def slopes_of(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return cv2.Sobel(image, -1, 1, 0, scale=1 / 8), cv2.Sobel(image, -1, 0, 1, scale=1 / 8)
 
 
+def with_contrast(darkening: np.ndarray, gain: np.ndarray | float) -> np.ndarray:
+    """Less contrast is a veil of light, and more is a steeper tone curve. So no gain turns brown into black."""
+    gain = np.asarray(gain, "f4")
+    return np.where(gain > 1, 1 - (1 - darkening).clip(1e-3) ** gain, darkening * gain)
+
+
 def _viewed(old: np.ndarray, view: np.ndarray, zoom: float) -> np.ndarray:
     """`view` has a shift (2), a stretch (2), a turn, a blur in square pixels, and the gains (3)."""
     along_x, diagonal, turn, blur = view[2:6]
     linear = np.array([[1 + along_x, diagonal - turn], [diagonal + turn, 1 - along_x]]) / zoom
     moved = warped(old, linear, view[:2])
-    return (moved + np.float32(blur / 2) * cv2.Laplacian(moved, -1)) * (1 + view[6:]).astype("f4")
+    return with_contrast(moved + np.float32(blur / 2) * cv2.Laplacian(moved, -1), 1 + view[6:])
 
 
 def _effects(image: np.ndarray, within: np.ndarray) -> np.ndarray:
@@ -52,14 +61,28 @@ def _effects(image: np.ndarray, within: np.ndarray) -> np.ndarray:
     return np.reshape([*geometry, *(image[within] * channel for channel in np.eye(3, dtype="f4"))], (9, -1))
 
 
-def overlaid(old: np.ndarray, new: np.ndarray, within: np.ndarray, step_mm: float, zoom: float = 1.0) -> np.ndarray:
+def _turned_onto(old: np.ndarray, new: np.ndarray, within: np.ndarray, zoom: float, most: float) -> np.ndarray:
+    """The best of the turns up to `most`, in steps that the fit can bridge."""
+    angles = np.linspace(-most, most, 2 * round(most / MOST_TURN / 2) + 1)
+    turns = [np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]) for angle in angles]
+    best = min(turns, key=lambda turn: ((warped(old, turn / zoom, np.zeros(2)) - new)[within] ** 2).sum())
+    return warped(old, best, np.zeros(2))
+
+
+def overlaid(
+    old: np.ndarray, new: np.ndarray, within: np.ndarray, step_mm: float, *, zoom: float, looseness: float
+) -> np.ndarray:
     """An earlier darkening as the later view would show it, if the lesion had only been enlarged by `zoom`.
 
     The view is fitted `within` a mask, by reweighted least squares, so a part that has changed does not pull it.
+    `looseness` runs from 0, where the spots around show how the skin is turned and stretched, to 1, where none do.
     """
-    limits = np.array([SHIFT_MM / step_mm] * 2 + [MOST_STRETCH] * 2 + [MOST_TURN, MOST_BLUR_MM2 / step_mm**2])
-    limits = np.r_[limits, [MOST_GAIN] * 3]
+    stretch = MOST_STRETCH + looseness * LOOSE_STRETCH
+    shift_px, blur_px2 = SHIFT_MM / step_mm, MOST_BLUR_MM2 / step_mm**2
+    limits = np.array([shift_px, shift_px, stretch, stretch, MOST_TURN, blur_px2, *[MOST_GAIN] * 3])
     view = np.zeros(9)
+    if looseness * LOOSE_TURN > MOST_TURN:
+        old = _turned_onto(old, new, within, zoom, looseness * LOOSE_TURN)
     seen = old if zoom == 1 else _viewed(old, view, zoom)
     for _ in range(ROUNDS):
         misses = (new - seen)[within]

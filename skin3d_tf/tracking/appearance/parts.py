@@ -17,6 +17,7 @@ LEAST_SCORE = 2.3  # in standard deviations of all that
 BESIDE_MM = 1.0  # a difference that is strongest further from the lesion is the skin's
 MOST_PARTS = 4
 DOT_MM = 1.8  # the largest diameter of a dot, blur included
+GLINT_MM = 1.3  # what is pale and narrower than this is a glint, a flake or a texture's seam
 HALO_SIDES = 5  # of eight, on which a halo is seen
 SLENDER = 2.5  # times as long as wide
 STRAND = "strand"  # the kind of a slender part among hairs, which may be one that was not seen to be
@@ -55,12 +56,14 @@ def _kind(piece: np.ndarray, added: np.ndarray, body: np.ndarray, step_mm: float
     red, green, blue = added
     beside = body[piece].mean() < 0.5
     around = beside and _sides(piece, body) >= HALO_SIDES
+    is_dot = piece.sum() * step_mm**2 < np.pi / 4 * DOT_MM**2
     if added.sum() < 0:
-        return "pale-halo" if around else "" if beside else "pale-patch"
+        glint = cv2.distanceTransform(piece.view(np.uint8), cv2.DIST_L2, 3).max() * step_mm < GLINT_MM / 2
+        return "pale-halo" if around else "" if beside or glint else "pale-patch"
     if beside:
         blood = green > 2 * red and green > 0.8 * blue  # melanin takes most from blue, and blood from green
-        return "red-halo" if blood and around else "lobe"
-    return "dark-dot" if piece.sum() * step_mm**2 < np.pi / 4 * DOT_MM**2 else "dark-part"
+        return "red-halo" if blood and around else "grew" if _sides(piece, body) == 8 else "lobe"
+    return "dark-dot" if is_dot else "dark-part"
 
 
 def parts_between(

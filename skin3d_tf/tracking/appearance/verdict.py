@@ -19,9 +19,8 @@ TONE_LIMITS = (0.25, 0.35, 0.45)  # of the log density
 PART_LIMITS = (LEAST_SCORE, 4.0, 5.0)  # of a part's score
 OVER_USUAL_ROUGHNESS = 1.5
 MOST_SHARED_TONE = 0.25  # a change of tone that all lesions share is the light's, up to this
-# To those add, in the root sum of squares: the stretch of skin that no spots show, between these spreads of a place,
+# To those add, in the root sum of squares: the stretch of skin that no spots show,
 STRETCH_UNSEEN = 0.16
-STRETCH_SPREADS_MM = (0.5, 3.5)
 NOISE_FACTOR = 2.7  # and the lesion's own noise times this
 RECEDING = 1.5  # shrinking and paling must go this many times as far: they matter less, and glare or blur feigns them
 FAINT_DENSITY = 0.1  # is added to densities before their logarithm, since a channel may have none
@@ -37,7 +36,7 @@ TAKES_IN = {
     "dark-part": {"shrank"},
     "dark-dot": {"shrank"},
     "pale-patch": {"shrank"},
-    "red-halo": {"grew", "colour"},
+    "red-halo": {"colour"},
 }
 ADVANCING = {"grew", "blackened", "darkened", "dark-part", "dark-dot", "lobe", "red-halo"}
 
@@ -57,17 +56,22 @@ class _Limits:
 
 
 def _tone(difference: Difference) -> np.ndarray:
-    """(3,): the logarithm of each channel's later density over its earlier."""
+    """(3,): the logarithm of each channel's later density over its earlier; or, on a dark lesion, what it gained."""
     before, after = np.array(difference.densities)
     floor = FAINT_DENSITY + np.abs([before, after]).mean(1).min() / 2
-    return np.arcsinh(after / floor) - np.arcsinh(before / floor)
+    relative = np.arcsinh(after / floor) - np.arcsinh(before / floor)
+    return np.where(after > before, np.maximum(relative, after - before), relative)
 
 
 def _least_growth(difference: Difference, limits: _Limits) -> float:
-    stretch = np.interp(difference.spread_mm, STRETCH_SPREADS_MM, (0, STRETCH_UNSEEN))
+    stretch = difference.looseness * STRETCH_UNSEEN
     noise = NOISE_FACTOR * difference.growth_noise * (2 if difference.obstacle else 1)  # less skin tells the light
     least = np.linalg.norm([limits.growth, stretch, noise])
     return float(least * (1 + difference.hidden_share))
+
+
+def _least_score(difference: Difference, limits: _Limits) -> float:
+    return limits.part * (1 + difference.hidden_share + difference.looseness / 3)
 
 
 def _size_kind(difference: Difference, limits: _Limits) -> str:
@@ -91,7 +95,7 @@ def _tone_kind(difference: Difference, limits: _Limits) -> str:
 
 def _regions(difference: Difference, limits: _Limits) -> list[Region]:
     """The changes of the whole, and then those of its parts."""
-    least_score = limits.part * (1 + 2 * difference.hidden_share)
+    least_score = _least_score(difference, limits) * (1 + difference.hidden_share)
     least_score = max([least_score, *(CLEAREST_SHARE * score for _, score, _ in difference.parts)])
     parts = [
         Region(kind, outline)
@@ -114,7 +118,7 @@ def _doubt(difference: Difference, limits: _Limits) -> str:
     if difference.growth > max(GROWTH_LIMITS[2], SUSPECT * least_growth):
         return MAY_HAVE_GROWN
     clearest = max((score for _, score, _ in difference.parts), default=0)
-    return HALF_HIDDEN if clearest > limits.part * (1 + difference.hidden_share) else ""
+    return HALF_HIDDEN if clearest > _least_score(difference, limits) and difference.hidden_share else ""
 
 
 def _change(difference: Difference, limits: _Limits) -> Change:
