@@ -20,6 +20,8 @@ UNCERTAIN_BELOW = 0.9
 DAYS_PER_YEAR = 365.25
 SAME_SCALE = 0.06  # in logarithms: one body's scans differ by less through pose and weight alone
 WITHIN_EXTENT = 0.9  # of a lesion's longest chord: a spot this near its centre was a part of it
+UNALIGNED = "its pictures could not be aligned"
+UNMEASURED = "a visit has neither a picture of it nor a size"
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,11 +135,14 @@ def _change(before: Sighting, after: Sighting, on_skin: Change | None, scale: fl
         on_skin = drawn.resized(on_skin, before.crop, after.crop)
     if on_skin and on_skin.ratio:
         return replace(on_skin, diameter_mm=before.diameter_mm and round(before.diameter_mm * (on_skin.ratio - 1), 3))
+    pictured = bool(on_skin or (before.lesion.crop and after.lesion.crop))
+    unknown = on_skin or Change(reason=UNALIGNED if pictured else UNMEASURED)
     listed = [seen.lesion.measures.get("diameter_mm") for seen in (before, after) if seen.lesion]
     by_hand = before.lesion.found_by == after.lesion.found_by == "table"
-    if listed[0] and listed[1] and (by_hand or not on_skin):
-        return compare_diameters(listed[0], listed[1], scale)
-    return on_skin or Change(reason="a visit has neither a picture of it nor a size")
+    if not (listed[0] and listed[1] and (by_hand or not on_skin)):
+        return unknown
+    sizes = compare_diameters(listed[0], listed[1], scale)
+    return sizes if sizes.kinds or not pictured else unknown  # of equal sizes, one may still have turned black
 
 
 def _compare(tracks: list[Track], series: Series, portraits: Portraits, dates: Sequence[date | None] | None) -> None:

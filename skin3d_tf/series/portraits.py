@@ -42,17 +42,21 @@ def _decoded(jpeg: str, blank: str) -> np.ndarray:
 
 
 class Portraits:
-    """`crops[visit][track]` is None where the visit has no colour, or has no known place for the track."""
+    """`crops[visit][track]` is None where the visit has no colour, or has no known place for the track.
+
+    A lesion that a person has joined across skin that nothing aligns keeps the crop that it was measured on.
+    """
 
     def __init__(self, series: Series) -> None:
         self._series = series
         self._diameters = np.zeros((len(series.visits), len(series.history)))  # in each track's own lengths
         self._true_mm = np.full(len(series.history), np.nan)  # in one of those lengths
         for diameters, visit, entries in reversed(list(zip(self._diameters, series.visits, series.history.visits))):
-            seen = entries[entries.sighted]
-            diameters[entries.sighted] = visit.diameters_mm[seen.members] / seen.scales
+            placed = entries.sighted & np.isfinite(entries.spread)
+            seen = entries[placed]
+            diameters[placed] = visit.diameters_mm[seen.members] / seen.scales
             if visit.scaled:
-                self._true_mm[entries.sighted] = seen.scales
+                self._true_mm[placed] = seen.scales
         steps = np.ceil(np.log(np.maximum(DIAMETERS_ACROSS * self._diameters.max(0) / NARROWEST_MM, 1)) / np.log(WIDER))
         self._widths = NARROWEST_MM * WIDER**steps
         self._stored: dict[tuple[int, int], list[str]] = {}  # by visit and track, as `_encoded`
@@ -78,7 +82,7 @@ class Portraits:
             ]
 
         places = np.c_[entries.points[tracks], steps.reshape(-1, 6), diameters].round(5).tolist()
-        crops: list[Crop | None] = [None] * len(entries)
+        crops = [None if member == DUMMY else visit.lesions[member].crop for member in entries.members]
         for track, taken in zip(
             tracks, series.memo.each("portraits", [(series.skin_key(index), own) for own in places], take)
         ):

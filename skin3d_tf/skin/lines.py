@@ -92,9 +92,12 @@ def lines_in(image: np.ndarray, pixel_mm: float, stroke: Stroke, beyond: np.ndar
     # Ends, bends and crossings are not straight, but are as deep. What is far less deep is a spot beside the line.
     depths = straight * lines
     depths *= depths > cv2.dilate(depths, disc(11)) // 2
-    depths = cv2.dilate(depths, disc(5))
-    lines = (depths > 0) & (ridges > depths // 2)
-    return widened(lines, 1) | (widened(lines, 2) & (ridges > least) & (depths > BOLD * LEVELS_PER_NAT))
+    for _ in range(3):
+        depths = cv2.dilate(depths, disc(5))
+        lines = (depths > 0) & (ridges > depths // 2)
+        bold = depths > BOLD * LEVELS_PER_NAT
+        depths *= lines
+    return widened(lines, 1) | (widened(lines, 2) & (ridges > least) & bold)
 
 
 def _spread(layers: np.ndarray) -> np.ndarray:

@@ -1,5 +1,8 @@
 """Tracking by the skin itself, on photographs and parts of a body."""
 
+from dataclasses import replace
+
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -7,7 +10,12 @@ from PIL import Image
 from experiments.freckled import Taking, bodies
 from skin3d_tf import cli
 from skin3d_tf.follow import follow
-from skin3d_tf.results.ranking import latest_lesion, order_of, state_of, track_unlikeness
+from skin3d_tf.results.ranking import latest_lesion, needs_look, order_of, reason_of, state_of, tally, track_unlikeness
+from skin3d_tf.series.correct import correct, mark_of
+from skin3d_tf.series.corrections import Edit
+from skin3d_tf.series.pins import Pin
+from skin3d_tf.series.quality import remarks_on
+from skin3d_tf.synthesis.drawing import blur, strands
 from skin3d_tf.synthesis.stamps import drawn_stamp
 from skin3d_tf.tracks import list_tracks
 from skin3d_tf.visit import Source
@@ -96,6 +104,65 @@ def test_skin_that_is_covered_or_out_of_view_is_not_judged(tmp_path, monkeypatch
     assert statuses[70, 80] == statuses[150, 130] == ["baseline", "unseen", "matched"]
     assert statuses[190, 80] == [None, "baseline", "matched"]
     assert statuses[110, 80] == ["baseline", "matched", "matched"]
+
+
+def marked(track, visit, **marks):
+    return [replace(seen, lesion=replace(seen.lesion, **marks)) if k == visit else seen for k, seen in enumerate(track)]
+
+
+def test_a_new_mole_needs_a_look_until_it_is_confirmed_with_that_visit_in_view(tmp_path, monkeypatch):
+    lists = [BEFORE, MOLES, MOLES | {GROWN: 5.4}]
+    tracks = tracked(tmp_path, monkeypatch, map(skin, lists), [view(0.2 * k) for k in range(3)], lists)
+    assert state_of(tracks[NEW]) == "new" and needs_look(tracks[NEW])
+    assert state_of(marked(tracks[NEW], 1, confirmed=True)) == "stable"
+    assert needs_look(marked(tracks[GROWN], 1, confirmed=True))
+    assert not needs_look(marked(tracks[GROWN], 2, confirmed=True))
+    assert not needs_look(tracks[STABLE[0]])
+
+
+def test_a_mole_under_a_pen_stroke_is_counted_as_not_compared(tmp_path, monkeypatch):
+    x, y = 4 * np.array(GROWN)
+    crossed = cv2.line(skin(), (x - 50, y + 4), (x + 50, y + 6), (40, 35, 90), 9)
+    tracks = tracked(tmp_path, monkeypatch, [skin(), crossed], [view(), view(0.3)], [MOLES, MOLES])
+    assert tally(list(tracks.values())) == "12 lesions, 1 not compared, 11 stable"
+    assert needs_look(tracks[GROWN]) and "lies over it" in reason_of(tracks[GROWN])
+
+
+def test_hair_at_both_visits_and_a_shadow_hide_no_large_new_lesion(tmp_path, monkeypatch):
+    rng = np.random.default_rng(0)
+    lists = BEFORE, BEFORE | {NEW: 13.0}
+    images = [skin(moles) * (1 - 0.6 * strands(rng, 1040, 500, 60, 0.1)[..., None]) for moles in lists]
+    images[1] *= 1 - 0.5 * blur((np.abs(np.indices((1040, 1040))[0] - 330) < 90).astype("f4"), 6)[..., None]
+    tracks = tracked(tmp_path, monkeypatch, images, [view(), view(0.3)], lists)
+    assert state_of(tracks.pop(NEW)) == "new"
+    states = list(map(state_of, tracks.values()))
+    assert set(states) <= {"stable", "not compared"} and states.count("stable") >= 9
+
+
+def test_a_blurred_or_dark_picture_is_named(tmp_path, monkeypatch):
+    takings = {}, {"blur_px": 4}, {"light": (0.35,) * 3}
+    paths = [photograph(tmp_path / f"{k}.jpg", skin(), view(0.1 * k), **own) for k, own in enumerate(takings)]
+    freckles.detect_as(monkeypatch, paths, [boxes(view(0.1 * k), MOLES) for k in range(3)])
+    assert remarks_on(follow([Source(path, mm_per_pixel=0.25) for path in paths])) == [[], ["blurred"], ["dark"]]
+
+
+@pytest.mark.parametrize("later", [{"moles": {GROWN: 8.0}}, {"moles": {GROWN: 4.0}, "colours": {GROWN: (2, 2, 2)}}])
+def test_a_pinned_mole_that_grew_or_turned_black_is_not_stable(tmp_path, monkeypatch, later):
+    images = skin({GROWN: 4.0}), skin(seed=1, **later)
+    paths = [photograph(tmp_path / f"{k}.jpg", image, view(), seed=k) for k, image in enumerate(images)]
+    freckles.detect_as(monkeypatch, paths, [boxes(view(), moles) for moles in ({GROWN: 4.0}, later["moles"])])
+    sources = [Source(path, mm_per_pixel=0.25) for path in paths]
+    (track,) = list_tracks(follow(sources, pins=[Pin(1, "1", 0, "1")], same_person=True))
+    assert state_of(track) in ("changed", "not compared") and needs_look(track)
+
+
+def test_an_excised_mole_that_is_there_again_has_recurred(tmp_path, monkeypatch):
+    paths = [photograph(tmp_path / f"{k}.jpg", skin(), view(0.2 * k)) for k in range(2)]
+    freckles.detect_as(monkeypatch, paths, [boxes(view(0.2 * k), MOLES) for k in range(2)])
+    series = follow([Source(path) for path in paths])
+    correct(series, [Edit("excised", mark_of(series, 0, 0))])
+    (track,) = filter(needs_look, list_tracks(series))
+    assert track[0].excised and track[1].change.kinds == ("recurred",)
 
 
 def test_two_lesions_that_grow_together_merged(tmp_path, monkeypatch):

@@ -8,6 +8,7 @@ from scipy.special import ndtri
 
 from skin3d_tf.tracking.appearance.change import Change, Region
 from skin3d_tf.tracking.appearance.difference import Difference
+from skin3d_tf.tracking.appearance.obstacles import UNDER_HAIR, UNDER_INK
 from skin3d_tf.tracking.appearance.parts import LEAST_SCORE, STRAND
 
 FEWEST_PEERS = 8
@@ -39,6 +40,8 @@ TAKES_IN = {
     "red-halo": {"colour"},
 }
 ADVANCING = {"grew", "blackened", "darkened", "dark-part", "dark-dot", "lobe", "red-halo"}
+# what a line leaves of itself looks like a dark part or a lobe
+PROVABLE_UNDER = {UNDER_INK: {"blackened"}, UNDER_HAIR: {"blackened", "grew"}}
 
 TOO_FAINT = "it is too faint against the noise of the pictures"
 MAY_HAVE_GROWN = "it may have grown, but the pictures are too noisy to tell"
@@ -125,7 +128,8 @@ def _change(difference: Difference, limits: _Limits) -> Change:
     """What shows of a half-hidden or faint lesion can prove that it has advanced, but never that it is the same."""
     regions = _regions(difference, limits)
     if difference.obstacle:
-        regions = [region for region in regions if region.kind in ADVANCING]
+        provable = PROVABLE_UNDER.get(difference.obstacle, ADVANCING)
+        regions = [region for region in regions if region.kind in provable]
     if not regions and (reason := difference.obstacle or _doubt(difference, limits)):
         return Change(reason=reason)
     kinds = tuple(dict.fromkeys(region.kind for region in regions))

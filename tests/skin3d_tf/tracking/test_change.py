@@ -1,6 +1,15 @@
+"""Two aligned patches of one lesion: what is change, what is not, and what cannot be told."""
+
 import cv2
+import numpy as np
 import pytest
 
+from experiments import revisited
+from experiments.figures.changes import CHANGES, outcomes, pair_of
+from skin3d_tf.lesions.outline import find_outline
+from skin3d_tf.skin.lines import shaven
+from skin3d_tf.synthesis.stamps import drawn_stamp
+from skin3d_tf.tracking.appearance import obstacles
 from skin3d_tf.tracking.appearance.difference import Viewing, difference_of
 from skin3d_tf.tracking.appearance.obstacles import UNDER_CLOTH, Portrait
 from skin3d_tf.tracking.appearance.verdict import judge
@@ -61,3 +70,92 @@ def test_a_broad_lesion_of_any_colour_is_not_cloth(colour):
 def test_a_pen_ring_that_runs_along_the_edge_is_not_cloth():
     ringed = cv2.circle(patch(4), (32, 32), 30, (40, 35, 70), 7, cv2.LINE_AA)
     assert not Portrait.of(ringed, STEP_MM, 4).obstacles[UNDER_CLOTH].any()
+
+
+def mole(colour=(120, 76, 58), diameter_mm=6):
+    return samples.skin_image(SIDE_PX, [(SIDE_PX / 2, SIDE_PX / 2, diameter_mm / STEP_MM)], colour)
+
+
+def painted(image, centre, radius_px, colour):
+    return cv2.circle(image, centre, radius_px, colour, cv2.FILLED, cv2.LINE_AA)
+
+
+@pytest.mark.parametrize(
+    ("kind", "centre", "radius_px", "colour"),
+    [
+        ("dark-dot", (36, 29), 1, (10, 10, 12)),
+        ("dark-part", (27, 34), 4, (60, 38, 30)),
+        ("pale-patch", (35, 35), 4, (215, 175, 155)),
+        ("lobe", (44, 32), 4, (120, 76, 58)),
+    ],
+)
+def test_a_change_in_one_part_is_named_and_outlined_where_it_is(kind, centre, radius_px, colour):
+    change = compared(mole(), painted(mole(), centre, radius_px, colour), 6)
+    assert set(change.kinds) - {"grew"} == {kind}
+    (region,) = (region for region in change.regions if region.kind == kind)
+    corners = np.array(region.outline) * SIDE_PX - 0.5
+    assert np.linalg.norm((corners.min(0) + corners.max(0)) / 2 - centre) < 2
+
+
+def test_a_red_halo_is_named():
+    inflamed = mole()
+    halo = np.abs(np.hypot(*(np.indices((SIDE_PX, SIDE_PX)) - 32)) - 13) < 3
+    inflamed[halo] = inflamed[halo] * (1 - revisited.BLOOD)
+    assert "red-halo" in compared(mole(), inflamed, 6).kinds
+
+
+@pytest.mark.parametrize("black", [(1, 1, 1), (12, 16, 40)], ids=["black", "blue-black"])
+@pytest.mark.parametrize("before", [(185, 135, 110), (70, 42, 32), (240, 205, 195)], ids=["faint", "dark", "pale"])
+@pytest.mark.parametrize("diameter_mm", [2.5, 7])
+def test_a_lesion_that_turns_black_has_blackened(diameter_mm, before, black):
+    after = mole(black, diameter_mm).clip(1)
+    assert "blackened" in compared(mole(before, diameter_mm), after, diameter_mm).kinds
+
+
+def test_other_lesions_that_turn_black_too_are_no_excuse():
+    differences = [difference_of(mole(), mole((5, 5, 5)).clip(1), Viewing(STEP_MM, 6, gain=1.5))] * 20
+    assert all("blackened" in change.kinds for change in judge(differences))
+
+
+@pytest.mark.parametrize(
+    ("colour", "reason"), [((0, 0, 0), obstacles.OUT_OF_VIEW), ((255, 255, 255), obstacles.IN_GLARE)]
+)
+def test_a_hole_or_glare_on_a_lesion_is_given_as_the_reason(colour, reason):
+    change = compared(mole(), cv2.circle(mole(), (36, 32), 4, colour, cv2.FILLED), 6)
+    assert (change.compared, change.reason, change.kinds) == (False, reason, ())
+
+
+def test_bare_skin_is_not_called_the_same_lesion():
+    bare = samples.skin_image(SIDE_PX, [])
+    assert not compared(bare, bare[::-1].copy(), 4).compared
+
+
+@pytest.mark.parametrize("nuisance", ["none", "pen ring", "hair", "shadow", "goose bumps"])
+@pytest.mark.parametrize("tone", ["light", "dark"])
+def test_no_random_lesion_that_turned_black_is_stable(tone, nuisance):
+    rng = np.random.default_rng(0)
+    pairs = [pair_of(drawn_stamp(rng), "blackened", tone, nuisance, rng) for _ in range(6)]
+    assert all(change.kinds for change in judge([difference_of(*pair) for pair in pairs]))
+
+
+@pytest.mark.parametrize("tone", revisited.TONES)
+def test_every_kind_of_change_is_found_on_every_tone_with_few_false_alarms(tone):
+    rng = np.random.default_rng(1)
+    found = outcomes([drawn_stamp(rng) for _ in range(10)], tone, "none", 3, rng)
+    for kind in CHANGES:
+        assert sum(bool(change.kinds) for truth, change in found if truth == kind) >= 2, kind
+    assert sum(bool(change.kinds) for truth, change in found if truth == "none") <= 1
+
+
+def test_shaving_takes_hairs_and_leaves_a_black_mole():
+    bare = samples.skin_image(120, [(60, 60, 12)], (8, 8, 8))
+    hairy = bare.copy()
+    for ends in (((5, 10), (110, 40)), ((20, 115), (35, 5)), ((50, 110), (115, 80))):
+        cv2.line(hairy, *ends, (50, 35, 30), 1, cv2.LINE_AA)
+    assert np.abs(shaven(hairy, 0.25).astype(int) - bare).max() < 25
+
+
+@pytest.mark.parametrize("colour", [(185, 135, 110), (2, 2, 2)], ids=["faint", "black"])
+def test_an_outline_does_not_run_out_to_a_pen_ring(colour):
+    ringed = cv2.circle(samples.skin_image(72, [(36, 36, 20)], colour), (38, 36), 16, (60, 50, 90), 2, cv2.LINE_AA)
+    assert 2 * find_outline(ringed.clip(1), 13, 1, 0.5).radius == pytest.approx(20, abs=1.5)
