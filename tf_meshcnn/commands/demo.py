@@ -10,7 +10,7 @@ from tf_meshcnn.app.options import OUT
 
 
 def demo(_: list[Path], given: FlagValues) -> list[InputError]:
-    """Generate an arch, write it as a file and segment it."""
+    """Segment a generated arch, and compare three generated visits."""
     from tf_meshcnn.app.batch import say
     from tf_meshcnn.teeth.jobs.demo import demo as run
 

@@ -16,7 +16,7 @@ from tf_meshcnn.teeth.comparing.reading import Reading, Unmeasured
 LOSS_SAMPLES = 5000  # about 0.17 mm apart, so that one is near each cusp's tip
 GAIN_SAMPLES = 1200
 DEEPEST_MM = 3.0
-CLEAR_OF_MARGIN_MM = 1.0  # nearer to the gum or a neighbour, what differs is mostly theirs
+CLEAR_OF_MARGIN_MM = 1.2  # nearer to the gum or a neighbour, what differs is mostly theirs
 NEIGHBOURS = 5
 SPIKE_MM = 0.015  # a sample counts for no more than this above its neighbours' median; a cusp's tip is that high
 NOISE_SIGMAS = 6.0  # the greatest of a crown's several hundred independent errors stays below this many
@@ -58,12 +58,16 @@ class _Excess:
         return Reading(float(areas @ self.heights[counted]), max(float(areas.sum()), 1.0) * noise_mm / 2)
 
 
+def clear_of_margins(points: np.ndarray, crown: Crown, twin: Crown, onto_twin: Frame) -> np.ndarray:
+    """The mask of a crown's points that are well within its outline, and within its `twin`'s at the other visit."""
+    margins = cKDTree(np.vstack([crown.margin, onto_twin.undo(twin.margin)]))
+    return np.isinf(margins.query(points, distance_upper_bound=CLEAR_OF_MARGIN_MM)[0])
+
+
 def _excess(crown: Crown, count: int, other: Jaw, number: int, onto_other: Frame) -> tuple[_Excess, float]:
     """Also the share of its biting surface that the other scan shows."""
     samples = crown.samples.thinned(count)
-    if not crown.closed and len(crown.margin):
-        near_mm = cKDTree(crown.margin).query(samples.points, distance_upper_bound=CLEAR_OF_MARGIN_MM)[0]
-        samples = samples[np.isinf(near_mm)]
+    samples = samples[clear_of_margins(samples.points, crown, other.crowns[number], onto_other)]
     placed = samples.moved(onto_other)
     gaps = other.surface.gaps(placed, DEEPEST_MM)
     facing = dots(placed.normals, other.surface.samples.normals[gaps.nearest]) > 0
@@ -85,10 +89,11 @@ def measure_enamel(first: Jaw, later: Jaw, matches: Mapping[int, Match]) -> dict
     found: dict[int, Enamel | Unmeasured] = {}
     excesses = {}
     for number, match in matches.items():
-        loss, seen = _excess(first.crowns[number], LOSS_SAMPLES, later, match.number, match.fit.motion)
         if match.number not in later.crowns:
             found[number] = Unmeasured("it has no outline in the later scan")
-        elif seen < LEAST_SEEN:
+            continue
+        loss, seen = _excess(first.crowns[number], LOSS_SAMPLES, later, match.number, match.fit.motion)
+        if seen < LEAST_SEEN:
             found[number] = Unmeasured("too little of its biting surface is in both scans")
         else:
             gain, _ = _excess(later.crowns[match.number], GAIN_SAMPLES, first, number, match.fit.motion.inverse())

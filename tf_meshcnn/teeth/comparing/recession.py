@@ -18,9 +18,10 @@ ANGLES = np.radians(np.arange(STATIONS) * 360 / STATIONS)
 SMOOTHING_STATIONS = 1.0
 BESIDE_MM = 0.5  # the surface is looked at this far above and below the margin
 AROUND = 8  # samples, at each of those places
+BESIDE_SAMPLES = 40  # those within about 0.6 mm; a neighbour among them makes the place a contact
 MIDDLE = 1 / 3  # of the crown's width: the middle of a side, in which the deepest place is probed
 STEEPEST = 2.0  # a margin that is steeper runs up to a contact, and has no height to speak of
-SHORTEST_STRETCH = 6  # stations: 2 mm on a premolar
+SHORTEST_STRETCH = 8  # stations: 2.5 mm on a premolar
 LEAST_NOISE_MM = 0.25
 NOISE_SIGMAS = 3.0
 FAINT_FOLD_DEG = 20.0  # where gum meets tooth at less of an angle, the margin is found half as well
@@ -80,14 +81,16 @@ def _at_stations(curve: np.ndarray) -> np.ndarray:
     return np.where(crossing.any(1)[:, None], points[np.arange(STATIONS), lowest], np.nan)
 
 
-def _margin(curve: np.ndarray, jaw: Jaw, to_own: Frame) -> _Margin:
-    points = _at_stations(to_own.apply(curve))
+def _margin(crown: Crown, jaw: Jaw, to_own: Frame) -> _Margin:
+    points = _at_stations(to_own.apply(crown.margin))
     places = np.nan_to_num(points)
     outwards = np.c_[np.sin(ANGLES), np.cos(ANGLES), np.zeros(STATIONS)]
     up = np.array([0, 0, 1])
     above = jaw.surface.tree.query(to_own.undo(places + BESIDE_MM * up), AROUND)[1]
     below = jaw.surface.tree.query(to_own.undo(places + BESIDE_MM * (outwards - up)), AROUND)[1]
-    on_gum = ((jaw.numbers[below] == GUM).mean(1) > 0.5) & np.isfinite(points[:, 2])
+    beside = jaw.numbers[jaw.surface.tree.query(to_own.undo(places), BESIDE_SAMPLES)[1]]
+    at_contact = ((beside != GUM) & (beside != crown.number)).any(1)
+    on_gum = ((jaw.numbers[below] == GUM).mean(1) > 0.5) & ~at_contact & np.isfinite(points[:, 2])
     tooth, gum = (unit(jaw.surface.samples.normals[rows].sum(1)) for rows in (above, below))
     return _Margin(points, on_gum, np.degrees(np.arccos(dots(tooth, gum).clip(-1, 1))))
 
@@ -100,14 +103,13 @@ def _along(before: _Margin, after: _Margin) -> np.ndarray:
 
 
 def _in_middle(along_mm: np.ndarray, noise_mm: np.ndarray, middle: np.ndarray) -> Reading | Unmeasured:
-    """Where the margin has moved, the place that moved most. Otherwise that would only pick out the worst error."""
+    """Where the margin has receded, its deepest place. Elsewhere that would only pick out the worst error."""
     rows = np.flatnonzero(middle & np.isfinite(along_mm))
     if 2 * len(rows) <= middle.sum():
         return Unmeasured("this side does not meet gum in both scans")
-    usual = Reading(float(np.median(along_mm[rows])), float(np.median(noise_mm[rows])))
-    if not usual.beyond_noise:
-        return usual
-    return Reading(float(along_mm[rows][(along_mm[rows] * usual.value).argmax()]), usual.noise)
+    usual_mm = np.median(along_mm[rows])
+    value_mm = along_mm[rows].max() if usual_mm > LEAST_NOISE_MM else usual_mm
+    return Reading(float(value_mm), float(np.median(noise_mm[rows])))
 
 
 def _stretches(receded: np.ndarray) -> list[np.ndarray]:
@@ -152,8 +154,8 @@ def measure_recession(first: Jaw, later: Jaw, matches: Mapping[int, Match]) -> d
         elif crown.closed or other.closed or not (len(crown.margin) and len(other.margin)):
             found[number] = Unmeasured("a plan's gum is drawn, and not scanned")
         else:
-            before = _margin(crown.margin, first, own_frame(crown))
-            after = _margin(other.margin, later, match.fit.motion.inverse().then(own_frame(crown)))
+            before = _margin(crown, first, own_frame(crown))
+            after = _margin(other, later, match.fit.motion.inverse().then(own_frame(crown)))
             if np.isfinite(along_mm := _along(before, after)).any():
                 margins[number] = before, after, along_mm
             else:

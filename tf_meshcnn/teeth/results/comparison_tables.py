@@ -114,20 +114,20 @@ def _summary(series: Series) -> str:
         for word in findings(change) if change.fate is Fate.COMPARED else [change.fate.value]:
             words.setdefault(word, []).append(change.number)
     parts = [
-        f"{len(teeth)} teeth {word}" if len(teeth) > MOST_NAMED else f"{', '.join(map(str, teeth))} {word}"
+        f"{word}: " + (f"{len(teeth)} teeth" if len(teeth) > MOST_NAMED else ", ".join(map(str, sorted(teeth))))
         for word, teeth in words.items()
         if teeth
     ] or ["no change beyond the noise"]
     for name, part in (("wear", "enamel"), ("recession", "recession")):
         if lacking := compared - sum(not isinstance(getattr(change, part), Unmeasured) for change in visit.changes):
-            parts.append(f"{name} not measured on {lacking}")
+            parts.append(f"{name} not measured on {lacking} of them")
     if any(own.superimposition.doubt for own in series.visits):
         parts.append("check the frame, which is not certain" + " at every visit" * (not visit.superimposition.doubt))
-    return f"{series.first.name.capitalize()} jaw, {compared} teeth compared: " + "; ".join(parts)
+    return f"{series.first.name.capitalize()} jaw, {compared} teeth compared; " + "; ".join(parts)
 
 
 def summary(comparison: Sequence[Series]) -> str:
-    """Of each jaw's last visit, such as "Upper jaw, 14 teeth compared: 11, 21 moved; 16 worn"."""
+    """Of each jaw's last visit, such as "Upper jaw, 14 teeth compared; moved: 11, 21; worn: 16"."""
     return ". ".join(map(_summary, comparison))
 
 
