@@ -155,13 +155,13 @@ def _score_tooth(series: Series, change: Change, pair: Pair, number: int, figure
 
 
 def score(pair: Pair, results: list[Segmentation], figures: Figures) -> None:
-    """A tooth is known by its place, whatever number it got."""
+    """A tooth is known by its place as seen from above, whatever number it got."""
     (series,) = compare(results)
     figures["certain"].append(not series.visits[0].superimposition.doubt)
     measured = [change for change in series.visits[0].changes if isinstance(change.movement, Movement)]
     centres = pair.pose.undo(series.first.frame.undo(np.array([change.centre for change in measured])))
     for number, crown in pair.crowns.items():
-        apart_mm = lengths(centres - np.average(crown.centres, 0, crown.areas))
+        apart_mm = lengths((centres - np.average(crown.centres, 0, crown.areas))[:, :2])
         figures["measured"].append(apart_mm.min() < SAME_TOOTH_MM)
         if figures["measured"][-1]:
             _score_tooth(series, measured[apart_mm.argmin()], pair, number, figures)

@@ -12,9 +12,11 @@ import { pill, View } from "shared/viewer.js";
 
 const MS_PER_VISIT = 1800;
 const LONGEST_PLAY_MS = 9000;
-const LABEL_MM = 8;
+const LABEL_MM = { inwards: 9, down: 8, outwards: 4 };
+const PICTURE_PX = { width: 520, height: 400 }; // on paper
 const PLOTTED = figuresNamed("moved_mm", "wear_mm", "recession_mm");
 const CHARTED = figuresNamed("moved_mm", "turned_deg", "recession_mm", "wear_mm", "gain_mm");
+const CHARTED_IF_FOUND = figuresNamed("lingual_recession_mm", "greatest_recession_mm");
 const SIDES = ["Oblique", "Occlusal", "Front", "Right", "Left"];
 export const view = new View(byId("view"), "The arch in 3D, at the chosen time");
 let jaw = scene.jaws[0];
@@ -75,16 +77,16 @@ function showJaw(next) {
   view.fit();
 }
 
-// Each number stands on the gum outside its tooth, where it hides none of the colours.
+// Each number stands on the gum, where it hides none of the colours: within the arch, as seen from above.
 function drawNumbers(context) {
   const back = view.axes[2];
+  const fromAbove = back.z > 0.8;
   for (const { key, number, centre } of control("numbers").checked ? jaw.chart : []) {
     const outwards = vector([centre[0], Math.max(centre[1], 0), 0]).normalize();
-    const isHidden = back.z < 0.5 && back.dot(outwards) < 0.25;
+    const isHidden = !fromAbove && back.dot(outwards) < 0.2;
     if (isHidden || !(numberIn(shownVisit(), key) > 0)) continue;
-    const place = vector(centre)
-      .addScaledVector(outwards, LABEL_MM)
-      .setZ(centre[2] - LABEL_MM);
+    const place = vector(centre).addScaledVector(outwards, fromAbove ? -LABEL_MM.inwards : LABEL_MM.outwards);
+    place.z -= fromAbove ? 0 : LABEL_MM.down;
     pill(context, String(number), ...view.project(place.toArray()), ...(key === chosenKey ? ["#0b5cad", "#fff"] : []));
   }
 }
@@ -107,7 +109,10 @@ function showChosen() {
 }
 
 function showFigures() {
-  byId("chart").replaceChildren(chartOf(jaw, chartedVisit(), { figures: CHARTED, chosen: chosenKey, choose }));
+  const receded = jaw.visits.flatMap((visit) => visit.teeth).filter((tooth) => tooth.findings.includes("receded"));
+  const elsewhere = receded.some(({ figures }) => !(figures.recession_mm && isBeyond(figures.recession_mm)));
+  const figures = FIGURES.filter((own) => CHARTED.includes(own) || (elsewhere && CHARTED_IF_FOUND.includes(own)));
+  byId("chart").replaceChildren(chartOf(jaw, chartedVisit(), { figures, chosen: chosenKey, choose }));
   byId("frame").replaceChildren(frameOf(chartedVisit()));
   byId("plots").replaceChildren(...PLOTTED.map((figure) => plotOf(jaw, figure, chosenKey)));
   const button = (own) =>
@@ -134,11 +139,14 @@ function sheet() {
 function preparePrint() {
   const before = { jaw, time, chosenKey };
   stop();
+  const { style } = view.element;
+  Object.assign(style, { flex: "none", width: `${PICTURE_PX.width}px`, height: `${PICTURE_PX.height}px` });
   const sheets = scene.jaws.map((own) => {
     [jaw, time, chosenKey] = [own, own.visits.length - 1, undefined];
     showArch();
     return sheet();
   });
+  view.element.removeAttribute("style");
   byId("sheets").replaceChildren(...sheets);
   ({ jaw, time, chosenKey } = before);
   showState();

@@ -17,7 +17,7 @@ from tf_meshcnn.teeth.tooth import Tooth
 
 GUM = 0
 CLOSED_BELOW = 0.03  # a crown's opening against its area; a scanned one has about a quarter
-TALLEST_MM = 9.0  # of a closed shell, what lies farther below its tip is root
+TALLEST_MM = 8.0  # of a closed shell, what lies farther below its tip is root
 TOP_MM = 3.0  # this much of a crown shows in any scan of it
 SMALLEST_CROWN_MM2 = 5.0  # less has no shape to go by
 OUTLINE_POINTS = 24

@@ -19,6 +19,7 @@ FINE_WIDTH_MM = 0.15
 SAME_SHAPE_MM = 0.085  # the noise of a crown's fit to itself is below this, and that of another person's above it
 LEAST_MET = 0.45  # of a crown; with less, a part of it may fit by chance
 LEAST_EVIDENCE_MM2 = 100.0  # about one small crown that fits exactly
+LEAST_MET_CLOSED = 0.3  # of a plan's crown, half of which is hidden in a mouth
 AS_GOOD = 1.6  # times the pair's usual noise; a crown that fits as well as this needs no second opinion
 COPY_MM = 0.01  # so does one that fits as well as this
 ANCHORS = 4  # crowns that are enough to say roughly where the jaw is
@@ -39,7 +40,8 @@ def _match(crown: Crown, later: Jaw, start: Frame, count: int, width_mm: float) 
     """None unless the crown settles on a surface of its own shape."""
     samples = crown.samples.thinned(count)
     fit = register(samples, later.surface, start, width_mm, SEARCH_ROUNDS)
-    if not fit or fit.noise_mm > SAME_SHAPE_MM or np.average(fit.gaps.met, weights=samples.areas) < LEAST_MET:
+    least_met = LEAST_MET_CLOSED if crown.closed else LEAST_MET
+    if not fit or fit.noise_mm > SAME_SHAPE_MM or np.average(fit.gaps.met, weights=samples.areas) < least_met:
         return None
     return Match(fit, int(np.bincount(later.numbers[fit.gaps.nearest[fit.gaps.met]]).argmax()))
 

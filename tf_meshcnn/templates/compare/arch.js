@@ -66,6 +66,6 @@ export const marginsOf = (visit) =>
 export function sideView(jaw, side) {
   const sign = jaw.name === "upper" ? -1 : 1;
   if (side === "Occlusal") return facing(vector([0, 0, 1]), vector([0, -sign, 0]));
-  const back = { Oblique: [0, 1, 0.8], Front: [0, 1, 0.15], Right: [sign, 0.3, 0.15], Left: [-sign, 0.3, 0.15] }[side];
+  const back = { Oblique: [0, 1, 0.7], Front: [0, 1, 0.15], Right: [sign, 0.3, 0.15], Left: [-sign, 0.3, 0.15] }[side];
   return facing(vector(back), vector([0, 0, sign]));
 }

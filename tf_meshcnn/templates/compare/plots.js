@@ -5,7 +5,7 @@ import { isBeyond, toothIn, written } from "compare/chart.js";
 const WIDTH = 330;
 const HEIGHT = 104;
 const BOX = { left: 30, right: 296, top: 20, bottom: 88 };
-const LABEL_PX = 9;
+const LABEL_PX = 11;
 
 function draw(tag, attributes, ...children) {
   const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
