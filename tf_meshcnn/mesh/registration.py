@@ -17,6 +17,7 @@ LEAST_COSINE = 0.5  # between the normals of two points that meet
 FEWEST_POINTS = 12  # twice the unknowns
 SIGMAS_PER_MEDIAN = 1.4826  # of the absolute value of normal noise
 TUKEY_SIGMAS = 4.685  # the usual width of Tukey's biweight, at which it is 95% efficient
+SEARCH_SIGMAS = 2.0  # a width at which a large part that differs cannot hold the fit half way
 FINEST_MM = 0.001  # of noise: about what a file's rounding leaves
 NARROWING = 0.6  # of that width, in each round
 SETTLED = 0.1  # of the noise; a smaller step ends the fit
@@ -164,6 +165,7 @@ def register(
     width_mm: float,
     rounds: int = 20,
     bumps: np.ndarray | None = None,
+    sigmas: float = TUKEY_SIGMAS,
 ) -> Fit | None:
     """Iterate closest points, point to plane, under Tukey's biweight, which narrows until it fits the noise.
 
@@ -174,6 +176,7 @@ def register(
         width_mm: How far off that guess may be.
         rounds: The most that are taken.
         bumps: From `swellings`, for a soft surface. They are fitted too, so that its fine relief decides the motion.
+        sigmas: The narrowest width, in multiples of the noise. From a rough guess, take `SEARCH_SIGMAS` first.
 
     Returns:
         None if the two do not meet.
@@ -191,8 +194,8 @@ def register(
             return None
         left_mm = gaps.heights + swollen_mm
         noise_mm = robust_sigma(left_mm[gaps.met])
-        narrowest = width_mm <= TUKEY_SIGMAS * noise_mm
-        width_mm = max(width_mm, TUKEY_SIGMAS * noise_mm)
+        narrowest = width_mm <= sigmas * noise_mm
+        width_mm = max(width_mm, sigmas * noise_mm)
         weights = gaps.met * source.areas / patch_mm2 * (1 - (left_mm / width_mm) ** 2).clip(0) ** 2 / noise_mm**2
 
         pivot = found.apply(centre)
@@ -206,6 +209,6 @@ def register(
         settled = np.abs(gaps.heights + slopes @ step - left_mm)[gaps.met].mean() < SETTLED * noise_mm
         if settled and narrowest:
             break
-        width_mm = 0.95 * max(0 if settled else NARROWING * width_mm, TUKEY_SIGMAS * noise_mm)
+        width_mm = 0.95 * max(0 if settled else NARROWING * width_mm, sigmas * noise_mm)
     turned_back = np.kron(np.eye(2), found.rotation)
     return Fit(found, gaps, noise_mm, Uncertainty(centre, turned_back @ covariance[:6, :6] @ turned_back.T))

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tf_meshcnn.mesh.core import Mesh, grid_faces, lengths
-from tf_meshcnn.mesh.registration import Target, Uncertainty, register, samples_of, swellings
+from tf_meshcnn.mesh.registration import SEARCH_SIGMAS, Target, Uncertainty, register, samples_of, swellings
 from tf_meshcnn.mesh.rigid import IDENTITY, Frame, best_motion, motion
 
 SEEDS = st.integers(0, 1000)
@@ -49,11 +49,14 @@ def test_gaps_have_a_sign_and_end_at_the_edge():
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_a_lump_on_a_quarter_of_a_surface_does_not_disturb_its_fit(seed):
+def test_a_bracket_on_a_quarter_of_a_crown_does_not_disturb_its_fit(seed, arch):
     rng = np.random.default_rng(seed)
-    true = motion(rng.normal(0, 0.05, 3), np.zeros(3), rng.normal(0, 0.4, 3))
-    source = samples_of(hills(70))[0].thinned(1500)
-    fit = register(source, target_of(hills(83, lambda x, y: 0.4 * (x > 0) * (y > 0)), true), IDENTITY, 2.0, 30)
+    crown = arch[0].subset(arch[1] == 46).subdivided()
+    source = samples_of(crown)[0].thinned(1500)
+    covered = crown.vertices[:, 0] > np.quantile(source.points[:, 0], 0.75)
+    true = motion(rng.normal(0, 0.05, 3), source.centre, rng.normal(0, 0.3, 3))
+    target = target_of(crown.moved(crown.vertices + 0.5 * covered[:, None] * crown.vertex_normals), true)
+    fit = register(source, target, IDENTITY, 2.0, 30, sigmas=SEARCH_SIGMAS)
     assert lengths(fit.motion.apply(source.points) - true.apply(source.points)).max() < 0.01
     assert fit.noise_mm < 0.01
 
@@ -63,8 +66,10 @@ def test_surfaces_that_do_not_meet_have_no_fit():
 
 
 def test_a_swollen_surface_is_placed_by_its_relief():
-    source = samples_of(hills(110, size_mm=14))[0].thinned(2000)
-    target = target_of(hills(120, lambda x, y: 0.15 * np.exp(-((x - 6) ** 2 + y**2) / 60), size_mm=14))
+    ridged = hills(120, lambda x, y: 0.4 * np.sin(2.5 * x) * np.sin(2.5 * y), size_mm=12)
+    swelling = 0.1 * np.sin(ridged.vertices[:, :1] / 5) * ridged.vertex_normals  # a rigid fit takes this for a tilt
+    source = samples_of(ridged)[0].thinned(2000)
+    target = target_of(ridged.moved(ridged.vertices + swelling))
     errors_mm = [
         lengths(register(source, target, IDENTITY, 0.5, bumps=bumps).motion.apply(source.points) - source.points).mean()
         for bumps in (None, swellings(source.points, 0.1, 4.0))

@@ -94,14 +94,14 @@ def test_each_change_is_measured_on_its_own_tooth_and_no_other():
 
 
 def test_clinical_parts_have_the_same_signs_on_both_sides():
-    """The lower right first molar lies at +x, with the midline towards +y. Its twin does the mirror image."""
+    """At 46, mesial is about (-0.3, 0.95, 0) and buccal (0.95, 0.3, 0). Its top leans by 5° to +x and 4° to +y."""
     happened = {46: Happened((0.5, 0.6, 0.4), (-4, 5, -6)), 36: Happened((-0.5, 0.6, 0.4), (-4, -5, 6))}
     _, _, changes = changes_of(first(), scanned(after(happened), arch()[1]))
     for number in happened:
         own = changes[number].movement
         shifts = [own.mesial_mm.value, own.buccal_mm.value, own.vertical_mm.value]
         turns = [own.tip_deg.value, own.torque_deg.value, own.rotation_deg.value]
-        assert shifts == pytest.approx([0.45, 0.65, 0.4], abs=0.2) and turns == pytest.approx([5, 4, 6], abs=2)
+        assert shifts == pytest.approx([0.45, 0.65, 0.4], abs=0.2) and turns == pytest.approx([2.3, 6, 6], abs=1.5)
         assert np.linalg.norm(shifts) == pytest.approx(own.moved_mm.value)
         assert np.linalg.norm(turns) == pytest.approx(own.turned_deg.value) == pytest.approx(77**0.5, abs=0.3)
 

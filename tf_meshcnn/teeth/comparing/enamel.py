@@ -1,7 +1,7 @@
 """What a crown has lost and gained, measured on the crown registered to itself."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial import cKDTree
@@ -15,7 +15,8 @@ from tf_meshcnn.teeth.comparing.reading import Reading, Unmeasured
 LOSS_SAMPLES = 5000  # about 0.17 mm apart, so that one is near each cusp's tip
 GAIN_SAMPLES = 1200
 DEEPEST_MM = 3.0
-CLEAR_OF_MARGIN_MM = 1.2  # nearer to the gum or a neighbour, what differs is mostly theirs
+CLEAR_OF_MARGIN_MM = 1.0  # nearer to the gum or a neighbour, what differs is mostly theirs
+WELL_WITHIN_MM = 1.5  # and so is a difference that nowhere reaches this far from them
 RAISED = 0.8  # the quantile of heights above which spikes are looked for
 NEIGHBOURS = 5
 SPIKE_MM = 0.015  # a sample counts for no more than this above its neighbours' median; a cusp's tip is that high
@@ -47,19 +48,26 @@ class _Excess:
     """How far a crown stands out of the same tooth at the other visit, at some places.
 
     Attributes:
-        heights, areas: (k,).
+        heights, areas: (k,), the latter as projected on the other surface.
         upness: (k,), the cosine between the surface's normal and the long axis.
+        from_margin_mm: (k,), up to `WELL_WITHIN_MM`.
         seen: The share of the biting surface that both scans show.
     """
 
     heights: np.ndarray
     areas: np.ndarray
     upness: np.ndarray
+    from_margin_mm: np.ndarray
     seen: float
 
     @property
     def greatest_mm(self) -> float:
         return float(self.heights.max(initial=0))
+
+    def of_the_crown(self, noise_mm: float) -> "_Excess":
+        """Without its outskirts, unless it rises beyond the noise farther in."""
+        inner = self.from_margin_mm >= WELL_WITHIN_MM
+        return self if (self.heights[inner] > noise_mm).any() else replace(self, heights=self.heights * inner)
 
     def volume_mm3(self, noise_mm: float) -> Reading:
         """Its noise is a layer of half the depth's noise, over the same area or a square millimetre."""
@@ -68,10 +76,10 @@ class _Excess:
         return Reading(float(areas @ self.heights[counted]), max(float(areas.sum()), 1.0) * noise_mm / 2)
 
 
-def clear_of_margins(points: np.ndarray, crown: Crown, twin: Crown, onto_twin: Frame) -> np.ndarray:
-    """The mask of a crown's points that are well within its outline, and within its `twin`'s at the other visit."""
+def from_margins_mm(points: np.ndarray, crown: Crown, twin: Crown, onto_twin: Frame) -> np.ndarray:
+    """From a crown's points to its outline or its `twin`'s at the other visit, up to `WELL_WITHIN_MM`."""
     margins = cKDTree(np.vstack([crown.margin, onto_twin.undo(twin.margin)]))
-    return np.isinf(margins.query(points, distance_upper_bound=CLEAR_OF_MARGIN_MM)[0])
+    return np.minimum(margins.query(points, distance_upper_bound=WELL_WITHIN_MM)[0], WELL_WITHIN_MM)
 
 
 def _without_spikes(points: np.ndarray, heights: np.ndarray) -> np.ndarray:
@@ -91,15 +99,18 @@ def _excess(own: tuple[Jaw, int], other: tuple[Jaw, int], onto_other: Frame, cou
         return _excess(other, own, onto_other.inverse(), count, -sign)
     jaw, number = other
     samples = crown.samples.thinned(count)
-    samples = samples[clear_of_margins(samples.points, crown, twin, onto_other)]
+    apart_mm = from_margins_mm(samples.points, crown, twin, onto_other)
+    clear = apart_mm > CLEAR_OF_MARGIN_MM
+    samples, apart_mm = samples[clear], apart_mm[clear]
     placed = samples.moved(onto_other)
     gaps = jaw.surface.gaps(placed, DEEPEST_MM)
-    facing = dots(placed.normals, jaw.surface.samples.normals[gaps.nearest]) > 0
-    seen = gaps.over & facing & (jaw.numbers[gaps.nearest] == number)
+    facing = dots(placed.normals, jaw.surface.samples.normals[gaps.nearest])
+    seen = gaps.over & (facing > 0) & (jaw.numbers[gaps.nearest] == number)
     upness = samples.normals @ crown.axes[2]
     biting = samples.areas * (upness > BITING_COSINE)
     heights = _without_spikes(samples.points[seen], sign * gaps.heights[seen])
-    return _Excess(heights, samples.areas[seen], upness[seen], float(biting[seen].sum() / max(biting.sum(), 1e-9)))
+    share = float(biting[seen].sum() / max(biting.sum(), 1e-9))
+    return _Excess(heights, (facing * samples.areas)[seen], upness[seen], apart_mm[seen], share)
 
 
 def measure_enamel(first: Jaw, later: Jaw, matches: Mapping[int, Match]) -> dict[int, Enamel | Unmeasured]:
@@ -118,6 +129,7 @@ def measure_enamel(first: Jaw, later: Jaw, matches: Mapping[int, Match]) -> dict
     roughness_mm = min(roughness_mm, ROUGHEST_MM)
     for number, (loss, gain) in excesses.items():
         noise_mm = max(LEAST_NOISE_MM, NOISE_SIGMAS * matches[number].fit.noise_mm, ROUGHNESS * roughness_mm)
+        loss, gain = loss.of_the_crown(noise_mm), gain.of_the_crown(noise_mm)
         found[number] = Enamel(
             wear_mm=Reading(loss.greatest_mm, noise_mm),
             wear_mm3=loss.volume_mm3(noise_mm),

@@ -6,16 +6,24 @@ from dataclasses import dataclass
 import numpy as np
 
 from tf_meshcnn.mesh.core import lengths
-from tf_meshcnn.mesh.registration import Fit, register
+from tf_meshcnn.mesh.registration import SEARCH_SIGMAS, TUKEY_SIGMAS, Fit, register
 from tf_meshcnn.mesh.rigid import IDENTITY, Frame, best_motion, motion
 from tf_meshcnn.teeth.comparing.jaw import Crown, Jaw
 
-SEARCH_SAMPLES = 160
-FINE_SAMPLES = 2000
-SEARCH_WIDTH_MM = 2.0
-SEARCH_ROUNDS = 14
-FINE_WIDTH_MM = 0.15
-# Set on the validation arches; see docs/figures.md.
+
+@dataclass(frozen=True)
+class _Effort:
+    """How many `samples` of a crown are fitted; the rest is as for `register`."""
+
+    samples: int
+    width_mm: float
+    rounds: int
+    sigmas: float
+
+
+SEARCH = _Effort(samples=200, width_mm=2.0, rounds=18, sigmas=SEARCH_SIGMAS)
+FINE = _Effort(samples=2000, width_mm=0.15, rounds=12, sigmas=TUKEY_SIGMAS)
+# Set on the validation arches.
 SAME_SHAPE_MM = 0.085  # the noise of a crown's fit to itself is below this, and that of another person's above it
 LEAST_MET = 0.45  # of a crown; with less, a part of it may fit by chance
 LEAST_EVIDENCE_MM2 = 100.0  # about one small crown that fits exactly
@@ -25,6 +33,7 @@ COPY_MM = 0.01  # so does one that fits as well as this
 ANCHORS = 4  # crowns that are enough to say roughly where the jaw is
 LIKELIEST = 3  # later crowns that are tried for each of those
 FARTHEST_MM = 12.0  # that a tooth is taken to move: a premolar's width, and half as much again
+ONE_PLACE_MM = 2.0  # no two crowns' tops are this near
 SPINS_DEG = (30, -30, 60, -60)  # the axes of a round crown can be this far off
 
 
@@ -36,10 +45,10 @@ class Match:
     number: int
 
 
-def _match(crown: Crown, later: Jaw, start: Frame, count: int, width_mm: float) -> Match | None:
+def _match(crown: Crown, later: Jaw, start: Frame, effort: _Effort) -> Match | None:
     """None unless the crown settles on a surface of its own shape."""
-    samples = crown.samples.thinned(count)
-    fit = register(samples, later.surface, start, width_mm, SEARCH_ROUNDS)
+    samples = crown.samples.thinned(effort.samples)
+    fit = register(samples, later.surface, start, effort.width_mm, effort.rounds, sigmas=effort.sigmas)
     least_met = LEAST_MET_CLOSED if crown.closed else LEAST_MET
     if not fit or fit.noise_mm > SAME_SHAPE_MM or np.average(fit.gaps.met, weights=samples.areas) < least_met:
         return None
@@ -49,7 +58,7 @@ def _match(crown: Crown, later: Jaw, start: Frame, count: int, width_mm: float) 
 def _best(crown: Crown, later: Jaw, starts: Iterable[Frame], enough_mm: float) -> Match | None:
     matches = []
     for start in starts:
-        if match := _match(crown, later, start, SEARCH_SAMPLES, SEARCH_WIDTH_MM):
+        if match := _match(crown, later, start, SEARCH):
             matches.append(match)
             if match.fit.noise_mm <= enough_mm:
                 break
@@ -113,7 +122,7 @@ def _without_doubles(first: Jaw, matches: dict[int, Match]) -> dict[int, Match]:
     kept: dict[int, np.ndarray] = {}
     for number in sorted(matches, key=lambda number: matches[number].fit.noise_mm):
         place = matches[number].fit.motion.apply(first.crowns[number].top)
-        if all(lengths(place - other) > SEARCH_WIDTH_MM for other in kept.values()):
+        if all(lengths(place - other) > ONE_PLACE_MM for other in kept.values()):
             kept[number] = place
     return {number: match for number, match in matches.items() if number in kept}
 
@@ -127,14 +136,14 @@ def pair_crowns(first: Jaw, later: Jaw) -> dict[int, Match]:
     matches = {}
     for number, crown in first.crowns.items():
         found = _best(crown, later, _starts(crown, list(later.crowns.values()), rough), enough_mm)
-        if found and (fine := _match(crown, later, found.fit.motion, FINE_SAMPLES, FINE_WIDTH_MM)):
+        if found and (fine := _match(crown, later, found.fit.motion, FINE)):
             matches[number] = fine
     return _without_doubles(first, matches)
 
 
 def lies_on(crown: Crown, other: Jaw, start: Frame) -> bool:
     """Whether the other scan has a surface of the crown's shape, near where `start` puts it."""
-    return _match(crown, other, start, SEARCH_SAMPLES, SEARCH_WIDTH_MM) is not None
+    return _match(crown, other, start, SEARCH) is not None
 
 
 def is_same_mouth(first: Jaw, matches: dict[int, Match]) -> bool:

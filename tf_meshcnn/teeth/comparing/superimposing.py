@@ -1,7 +1,7 @@
 """Find the jaw's own motion between two scans, from what did not move."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from itertools import combinations
 
@@ -189,24 +189,35 @@ def _in_plan(crowns: _Crowns, as_stored: Frame, groups: list[np.ndarray]) -> Sup
     return Superimposition(as_stored, Basis.PLAN, (), exact, crowns.noise_mm, doubt)
 
 
+def _found(first: Jaw, later: Jaw, crowns: _Crowns) -> Superimposition:
+    groups = crowns.still_groups()
+    if planned := _in_plan(crowns, first.frame.inverse().then(later.frame), groups):
+        return planned
+    if not crowns.copies:
+        groups = [group for group in groups if group.sum() >= FEWEST_STILL or crowns.span_mm(group) > FAR_APART_MM]
+    on_teeth = (
+        crowns.resting_on(groups[0], Basis.TEETH, _doubt_about(groups[0], groups, crowns))
+        if groups
+        else _best_fit(crowns)
+    )
+    if not (gum := _far_gum(first, later, on_teeth.motion, crowns)):
+        return on_teeth
+
+    exact_gum = gum.noise_mm < EXACT_MM
+    off_gum_mm = crowns.moved_mm(gum.motion)
+    for group in groups:
+        if group.sum() >= FEWEST_STILL and off_gum_mm[group].mean() < (crowns.still_mm if exact_gum else GUM_AGREES_MM):
+            return crowns.resting_on(group, Basis.TEETH)
+    on_gum = _on_gum(gum, first.name, crowns)
+    redrawn = crowns.copies and not exact_gum  # a plan's gum is made to suit its teeth
+    teeth_say_more = bool(groups) and (redrawn or (bool(on_gum.doubt) and not on_teeth.doubt))
+    return on_teeth if teeth_say_more else on_gum
+
+
 def superimpose(first: Jaw, later: Jaw, matches: Mapping[int, Match], reference: Collection[int]) -> Superimposition:
     """On the first that there is of: the `reference` teeth, a plan's coordinates, unmoved teeth, gum, and all teeth."""
     crowns = _Crowns(first, matches)
     if set(reference) & set(matches):
         return _named(crowns, reference)
-    groups = crowns.still_groups()
-    if planned := _in_plan(crowns, first.frame.inverse().then(later.frame), groups):
-        return planned
-    groups = [group for group in groups if group.sum() >= FEWEST_STILL or crowns.span_mm(group) > FAR_APART_MM]
-    best_fit = _best_fit(crowns)
-    if gum := _far_gum(first, later, crowns.fitted(groups[0]) if groups else best_fit.motion, crowns):
-        off_gum_mm = crowns.moved_mm(gum.motion)
-        agrees_mm = crowns.still_mm if gum.noise_mm < EXACT_MM else GUM_AGREES_MM
-        for group in groups:
-            if group.sum() >= FEWEST_STILL and off_gum_mm[group].mean() < agrees_mm:
-                return crowns.resting_on(group, Basis.TEETH)
-        exact_teeth = crowns.copies and gum.noise_mm >= EXACT_MM  # a plan's gum is drawn anew to suit its teeth
-        palate_decides = first.name == "upper" and not exact_teeth
-        if palate_decides or not groups or (not exact_teeth and _doubt_about(groups[0], groups, crowns)):
-            return _on_gum(gum, first.name, crowns)
-    return crowns.resting_on(groups[0], Basis.TEETH, _doubt_about(groups[0], groups, crowns)) if groups else best_fit
+    found = _found(first, later, crowns)
+    return replace(found, doubt="none of the named teeth was found again") if reference else found

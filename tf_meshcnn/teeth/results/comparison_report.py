@@ -14,7 +14,7 @@ from tf_meshcnn.mesh.rigid import IDENTITY, Frame
 from tf_meshcnn.mesh.simplify import cluster
 from tf_meshcnn.teeth import fdi
 from tf_meshcnn.teeth.comparing.compare import Change, Series, Visit
-from tf_meshcnn.teeth.comparing.enamel import DEEPEST_MM, Enamel, clear_of_margins
+from tf_meshcnn.teeth.comparing.enamel import CLEAR_OF_MARGIN_MM, DEEPEST_MM, Enamel, from_margins_mm
 from tf_meshcnn.teeth.comparing.jaw import GUM, Jaw
 from tf_meshcnn.teeth.comparing.movement import Movement
 from tf_meshcnn.teeth.comparing.reading import Reading
@@ -85,7 +85,7 @@ def _depths_mm(drawn: _Drawn, first: Jaw, visit: Visit) -> np.ndarray:
             own = np.flatnonzero(drawn.numbers == change.later_number)
             back = change.movement.motion.then(visit.superimposition.motion).inverse()
             twins = visit.jaw.crowns[change.later_number], first.crowns[change.number]
-            own = own[clear_of_margins(drawn.mesh.vertices[own], *twins, back)]
+            own = own[from_margins_mm(drawn.mesh.vertices[own], *twins, back) > CLEAR_OF_MARGIN_MM]
             vertices = Samples(drawn.mesh.vertices[own], drawn.mesh.vertex_normals[own], np.ones(len(own)))
             gaps = first.surface.gaps(vertices.moved(back), DEEPEST_MM)
             shown = gaps.over & (first.numbers[gaps.nearest] == change.number) & (np.abs(gaps.heights) > wear.noise)
