@@ -1,6 +1,5 @@
 import json
 import shutil
-from datetime import date
 
 import numpy as np
 import pytest
@@ -26,7 +25,7 @@ def carried(matrix, points):
 def test_the_demo_s_files_hold_what_was_done_to_its_arch(teeth_demo):
     out, done = teeth_demo
     folder = out / "comparison"
-    assert "moved: 32, 41, 43; receded: 34, 41" in done.stdout
+    assert "moved: 32, 41, 43; receded: 34, 41; worn: 33, 36, 46; gained: 43 ->" in done.stdout
     visits = json.loads((folder / "transforms.json").read_text())["visits"]
     first, *later = (read_scan(out / "input" / f"{day}.stl").mesh for day in VISITS)
     numbers = np.array(json.loads((folder / str(min(VISITS)) / "labels.json").read_text())["face_labels"])
@@ -91,7 +90,7 @@ def test_a_stranger_is_named_and_leaves_no_table(teeth_demo, tmp_path):
         (["a.stl"], "two or more"),
         (["a.stl", "a.stl"], "only once"),
         (["a.stl", "b.stl", "--dates=2025-01-02"], "1 dates for 2 scans"),
-        (["a.stl", "b.stl", f"--dates=2025-01-02,{date(2024, 1, 2)}"], "oldest first"),
+        (["a.stl", "b.stl", "--dates=2025-01-02,2024-01-02"], "oldest first"),
         (["a.stl", "b.stl", "--reference=molars"], "FDI numbers"),
     ],
 )

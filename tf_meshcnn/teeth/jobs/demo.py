@@ -66,6 +66,6 @@ def demo(out: Path) -> list[Outcome]:
     with staging(out / "input", "generated scans") as new:
         write_scan(new.folder / "generated_arch.stl", Scan(generate_arch()[0]))
         visits = [out / "input" / name for name in _write_visits(new.folder)]
-    segmented = segment_files([out / "input" / "generated_arch.stl"], out)
     compared = compare_files(visits, out / "comparison", dates=list(VISITS))
+    segmented = segment_files([out / "input" / "generated_arch.stl"], out)  # last, so that its index lists both
     return segmented + [outcome for outcome in compared if outcome.error or outcome is compared[-1]]
