@@ -199,5 +199,5 @@ def test_each_of_two_jaws_has_a_frame_of_its_own():
 def test_another_mouth_is_refused():
     mesh, numbers = arch()
     other = mesh.moved(1.05 * mesh.vertices + 0.3 * waves(mesh.vertices, 4, np.random.default_rng(9)))
-    with pytest.raises(InputError, match="b.stl: .* another person's"):
+    with pytest.raises(InputError, match=r"b\.stl: .* another person's"):
         compare([first(), scanned(other, numbers)], names=["a.stl", "b.stl"])
