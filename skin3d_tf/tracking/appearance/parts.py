@@ -21,6 +21,7 @@ GLINT_MM = 1.3  # what is pale and narrower than this is a glint, a flake or a t
 HALO_SIDES = 5  # of eight, on which a halo is seen
 SLENDER = 2.5  # times as long as wide
 STRAND = "strand"  # the kind of a slender part among hairs, which may be one that was not seen to be
+GLINT = "glint"
 
 Part = tuple[str, float, list[list[float]]]  # its kind, its score and its outline
 
@@ -59,7 +60,7 @@ def _kind(piece: np.ndarray, added: np.ndarray, body: np.ndarray, step_mm: float
     is_dot = piece.sum() * step_mm**2 < np.pi / 4 * DOT_MM**2
     if added.sum() < 0:
         glint = cv2.distanceTransform(piece.view(np.uint8), cv2.DIST_L2, 3).max() * step_mm < GLINT_MM / 2
-        return "pale-halo" if around else "" if beside or glint else "pale-patch"
+        return "pale-halo" if around else "" if beside else GLINT if glint else "pale-patch"
     if beside:
         blood = green > 2 * red and green > 0.8 * blue  # melanin takes most from blue, and blood from green
         return "red-halo" if blood and around else "grew" if _sides(piece, body) == 8 else "lobe"

@@ -9,7 +9,7 @@ from scipy.special import ndtri
 from skin3d_tf.tracking.appearance.change import Change, Region
 from skin3d_tf.tracking.appearance.difference import Difference
 from skin3d_tf.tracking.appearance.obstacles import UNDER_HAIR, UNDER_INK
-from skin3d_tf.tracking.appearance.parts import LEAST_SCORE, STRAND
+from skin3d_tf.tracking.appearance.parts import GLINT, LEAST_SCORE, STRAND
 
 FEWEST_PEERS = 8
 SPREADS = 3.0  # a change lies this many of the peers' standard deviations out
@@ -45,7 +45,7 @@ PROVABLE_UNDER = {UNDER_INK: {"blackened"}, UNDER_HAIR: {"blackened", "grew"}}
 
 TOO_FAINT = "it is too faint against the noise of the pictures"
 MAY_HAVE_GROWN = "it may have grown, but the pictures are too noisy to tell"
-HALF_HIDDEN = "it differs beside a hair or an edge, which may be all that differs"
+UNCLEAR = "it differs beside a hair, a glint or an edge, which may be all that differs"
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,15 +96,21 @@ def _tone_kind(difference: Difference, limits: _Limits) -> str:
     return "dark-part" if (tone > 0).all() else "paled" if (tone < 0).all() else "colour"
 
 
+def _parts(difference: Difference, limits: _Limits) -> list[Region]:
+    """Those that stand out. A seam or a glint bends what is around it, so a part must be clearer than any such."""
+    scores = [score * (1 if kind == GLINT else CLEAREST_SHARE) for kind, score, _ in difference.parts]
+    least = max([_least_score(difference, limits) * (1 + difference.hidden_share), *scores])
+    named = [part for part in difference.parts if part[0] not in (STRAND, GLINT)]
+    return [
+        Region(kind, outline)
+        for kind, score, outline in named
+        if score > least * (1 if kind in ADVANCING else RECEDING)
+    ]
+
+
 def _regions(difference: Difference, limits: _Limits) -> list[Region]:
     """The changes of the whole, and then those of its parts."""
-    least_score = _least_score(difference, limits) * (1 + difference.hidden_share)
-    least_score = max([least_score, *(CLEAREST_SHARE * score for _, score, _ in difference.parts)])
-    parts = [
-        Region(kind, outline)
-        for kind, score, outline in difference.parts
-        if score > least_score * (1 if kind in ADVANCING else RECEDING) and kind != STRAND
-    ]
+    parts = _parts(difference, limits)
     size, tone = _size_kind(difference, limits), _tone_kind(difference, limits)
     if tone in ("dark-part", "colour") and parts:  # those say better where it is
         tone = ""
@@ -120,8 +126,8 @@ def _doubt(difference: Difference, limits: _Limits) -> str:
         return TOO_FAINT
     if difference.growth > max(GROWTH_LIMITS[2], SUSPECT * least_growth):
         return MAY_HAVE_GROWN
-    clearest = max((score for _, score, _ in difference.parts), default=0)
-    return HALF_HIDDEN if clearest > _least_score(difference, limits) and difference.hidden_share else ""
+    scores = [score for kind, score, _ in difference.parts if kind in ADVANCING or kind == STRAND]
+    return UNCLEAR if max(scores, default=0) > _least_score(difference, limits) else ""
 
 
 def _change(difference: Difference, limits: _Limits) -> Change:
