@@ -1,4 +1,4 @@
-"""The figures of docs/tracking.md: python -m experiments.figures.tracking --data=DATA --out=DIR
+"""The figures of tracking: python -m experiments.figures.tracking --data=DATA --out=DIR
 
 DATA holds `lesions` (close-ups with masks), `photos` (backs with masks and marked moles) and `bodies` (real bodies in
 correspondence).
