@@ -29,12 +29,10 @@ COUNTED_FROM_MM = (2, 5)
 def visit_summary(visit: Visit) -> str:
     """The count, with those from 2 and from 5 mm, which clinics record."""
     if not visit.scaled:
-        return f"{len(visit.lesions)} lesions; sizes unknown without --mm_per_pixel"
+        return f"{len(visit.lesions)} lesions; sizes unknown without a ruler or --mm_per_pixel"
     diameters = np.array([lesion.measures.get("diameter_mm", 0) for lesion in visit.lesions])
     sizes = "".join(f", {(diameters >= least).sum()} from {least} mm" for least in COUNTED_FROM_MM if diameters.any())
-    guessed = not visit.fit and not visit.source.units and not visit.source.is_photograph
-    units = "inches" if visit.units == "in" else visit.units
-    doubt = f"; not a whole body, so its units are assumed to be {units} (see --units)" if guessed else ""
+    doubt = f"; {visit.scale_remark}" if visit.scale_remark else ""
     return f"{len(visit.lesions)} lesions{sizes}{doubt}"
 
 

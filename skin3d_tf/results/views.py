@@ -5,6 +5,7 @@ import base64
 import cv2
 import numpy as np
 
+from skin3d_tf.rulers.drawing import with_reading
 from skin3d_tf.skin.atlas import Sheet
 from skin3d_tf.skin.scans import BodyScan, Capture, Photograph
 from skin3d_tf.skin.skins import TOWARDS_CAMERA
@@ -99,7 +100,7 @@ def view_of(visit: Visit, scan: Capture) -> Json:
     if isinstance(scan, Photograph):
         corners = np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) * scan.image.shape[1::-1]
         plane = Mesh(np.c_[corners * visit.mm_per_unit, np.zeros(4)], grid_faces(2, 2))
-        parts = [_textured(plane, corners, scan.image)]
+        parts = [_textured(plane, corners, with_reading(scan.image, visit.ruler))]
         front = np.array(TOWARDS_CAMERA)
         top = np.array([0, -1, 0])
     else:

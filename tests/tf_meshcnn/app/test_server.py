@@ -17,7 +17,7 @@ import pytest
 
 from skin3d_tf import cli as skin3d
 from tests import samples
-from tests.browsing import served
+from tests.browsing import opened, served, settle
 from tf_meshcnn import cli, jobs
 from tf_meshcnn.app.identity import digest
 from tf_meshcnn.app.reviewing.worklist import Worklist
@@ -248,6 +248,16 @@ def test_a_worklist_puts_doubts_first_and_leads_through_all_results(result, batc
         assert "Read only" in shown.page and "Model analysis" in shown.page
         assert shown.follow("../one").post("save", [REMOVE])[0] == 200
     assert "47" not in numbers(result)
+
+
+def test_a_report_from_the_disk_has_none_of_the_servers_rights_and_links_to_its_source(browser, result, batch):
+    analysis = jobs.analyse_files([batch.parent / "one.ply"], result.parent)[-1].folder
+    with served(analysis, open_editor) as address, opened(browser, address) as page:
+        assert page.evaluate("origin") == "null"
+        with page.expect_navigation():
+            page.get_by_role("link", name="../one").click()
+        settle(page)
+        assert page.inner_text("#saved") == "All saved"
 
 
 def test_a_result_within_another_is_listed_and_a_part_stands_for_its_result(result):
