@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from tests import freckles, samples
 from tests.browsing import click, opened, run, save, served, settle
 from tests.freckles import MOLES, photograph, pixels, skin
 from tf_meshcnn.app.errors import InputError
+from tf_meshcnn.app.store.record import Record
 
 NEW, GONE, FIRST, SECOND, THIRD, *_ = MOLES
 SPOT = (FIRST[0] + 5, FIRST[1] + 3)  # plain skin, next to a lesion
@@ -198,6 +200,12 @@ def test_a_reviewers_name_does_not_stand_over_a_later_visit(out, tracked):
     assert (heading.patient, heading.reviewer) == ("P-17", "")
 
 
+def test_files_that_differ_from_the_page_are_named(out):
+    assert not SkinEditor(out).notices()
+    replace(Record.read(out), summary="12 lesions, 12 stable").write(out)
+    assert "say: 12 lesions, 12 stable" in SkinEditor(out).notices()[0]
+
+
 def keys(page, *names, complaint=""):
     for name in names:
         page.keyboard.press(name)
@@ -256,6 +264,15 @@ def test_nothing_is_lost_doubled_or_undone_in_silence(browser, out):
         keys(page, "Control+z")
         assert page.inner_text("#said") == f"Undone: {decided}"
         keys(page, "Control+y")
+
+        click(page, point_of(page, GONE, 0), view="panes[0].view")
+        keys(page, "j")
+        click(page, point_of(page, SPOT, 1), view="panes[1].view")
+        assert page.inner_text("#said").count("Lesion") == 1 and "vanished" not in page.inner_text("#summary")
+        keys(page, "c", "s")
+        assert page.inner_text("#verdict") == "new" and "no longer confirmed" in page.inner_text("#said")
+        keys(page, *["Control+z"] * 3)
+        assert page.inner_text("#saved") == "All saved"
 
         click(page, point_of(page, FIRST, 1), view="panes[1].view")
         page.dblclick("#confirm")

@@ -23,6 +23,7 @@ from skin3d_tf.tracks import Track, list_tracks
 from tf_meshcnn.app.editor import MOST_POINTS, Editor
 from tf_meshcnn.app.errors import InputError
 from tf_meshcnn.app.pages import Json, Page
+from tf_meshcnn.app.store.record import Record
 
 LONGEST_TEXT = 2000  # characters
 TAKEN_BACK = {"unconfirm": "confirm", "unexcised": "excised"}
@@ -146,6 +147,13 @@ class SkinEditor(Editor[Draft]):
         if (decision := Edit.of(edit)) not in self._stored:
             _check(draft, decision)
         return self._corrected(draft, [decision])
+
+    def notices(self) -> list[str]:
+        """The page works the lesions out again, which after an upgrade may give other results than the files hold."""
+        written = (Record.read(self.folder) or Record(None)).summary.partition(";")[0]
+        if written in ("", self.state(self.after(self.saved))["summary"].partition(";")[0]):
+            return []
+        return [f"This result's files differ from this page, and say: {written}. Run its command again to renew them."]
 
     def said(self, before: Draft, edit: Json, after: Draft) -> str:
         named = before.label_at(_mark_in(edit)), after.label_at(_mark_in(edit))

@@ -62,6 +62,10 @@ class Editor(ABC, Generic[Draft]):
         """What an edit did and what else it changed, in whole sentences. Undo and Redo show it too."""
         return f"{edit['kind'].capitalize()}."
 
+    def notices(self) -> list[str]:
+        """What a person should know on opening the page."""
+        return []
+
     def last_said(self, edits: Sequence[Json]) -> str:
         """What is `said` of the last of some edits. Empty if there are none."""
         return self.said(self.after(edits[:-1]), edits[-1], self.after(edits)) if edits else ""

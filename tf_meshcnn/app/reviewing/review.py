@@ -84,8 +84,9 @@ class Review:
         self._catch_up()
         editor = self._editor
         edits, notices = self._left_off()
-        own = {"revision": self._revision, "saved": editor.saved, "edits": edits, "notices": notices}
-        return editor.page(editor.after(edits)).html(session | own | {"said": editor.last_said(edits)})
+        own = {"revision": self._revision, "saved": editor.saved, "edits": edits}
+        told = {"said": editor.last_said(edits), "notices": editor.notices() + notices}
+        return editor.page(editor.after(edits)).html(session | own | told)
 
     def show(self, asked: Asked) -> Json:
         """The page's state after some edits. The result's own files stay as they are."""
