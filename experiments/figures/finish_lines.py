@@ -13,7 +13,7 @@ import numpy as np
 from absl import flags
 from scipy.spatial.transform import Rotation
 
-from experiments import program
+from experiments import lathe, program
 from experiments.recipes import finish_line as recipe
 from experiments.recipes import mouths
 from tf_meshcnn.app import stored
@@ -22,13 +22,16 @@ from tf_meshcnn.app.tables import write_table
 from tf_meshcnn.dies.data.examples import Example, closed
 from tf_meshcnn.dies.data.labelled import LabelledDie, patient_of, read_labelled
 from tf_meshcnn.dies.evaluation import Score, figures_of, score_die
+from tf_meshcnn.dies.find import find_case
 from tf_meshcnn.dies.model import FinishLineModel
 from tf_meshcnn.mesh import curves
+from tf_meshcnn.mesh.core import join
 from tf_meshcnn.mesh.files import read_scan
 from tf_meshcnn.mesh.simplify import simplify
 from tf_meshcnn.mesh.surface import Surface
 
 FOLDS = 5
+STUMPS = 12
 SCORED = ("a die in a cast", "at the gum", "under the gum")  # of the settings that training has
 THINNED = 5  # a fifth of the vertices leaves edges of about 0.3 mm
 
@@ -79,6 +82,26 @@ def score_whole_arches(model: FinishLineModel, data: Path) -> list[tuple[str, st
     return [("no preparation: a real arch", path.stem, score_die(scan, model)) for path, scan in zip(paths, scans)]
 
 
+def measure_stumps(model: FinishLineModel) -> list[dict[str, object]]:
+    """The errors of the report on generated stumps under a flat antagonist, whose lines the model has to find."""
+    rng = np.random.default_rng(0)
+    errors = []
+    for convergence_deg, height, shoulder, clearance in rng.uniform([4, 3, 0.4, 0.5], [25, 7, 1.3, 2], (STUMPS, 4)):
+        roof = lathe.turned([(0.01, height + clearance), (7, height + clearance)], 0.5, 40)
+        scan = join([lathe.stump(convergence_deg, height, shoulder), closed(roof, np.array([0, 0, 3.0]))])
+        (one,) = find_case(scan.moved(scan.vertices @ Rotation.random(rng=rng).as_matrix()), model).preparations
+        walls = one.report.walls
+        found = (
+            np.median(walls.convergences_deg),
+            one.report.height_mm,
+            np.median(walls.shoulders_mm),
+            one.report.clearance.least_mm,
+        )
+        errors.append(np.abs(np.array(found, float) - [convergence_deg, height, shoulder, clearance]))
+    names = ("convergence_deg", "height_mm", "shoulder_mm", "clearance_mm")
+    return [{"measure": name, "mean": own.mean(), "worst": own.max()} for name, own in zip(names, np.transpose(errors))]
+
+
 def cross_validate(data: Path, out: Path, folds: Sequence[int]) -> list[tuple[str, str, Score]]:
     """The trials of the dies in `folds`, each by a model that the recipe made from the other four."""
     dies = sorted((data / "dies").glob("*/*.ply"), key=lambda path: path.name)
@@ -114,6 +137,7 @@ def publish(scores: Sequence[tuple[str, str, Score]], name: str) -> None:
 def main() -> None:
     data = Path(program.DATA.value)
     if SHIPPED.value:
+        program.publish(measure_stumps(FinishLineModel()), "stumps.csv")
         publish(score_whole_arches(FinishLineModel(), data), "shipped")
     if CHOSEN_FOLDS.value:
         folds = [int(fold) for fold in CHOSEN_FOLDS.value]

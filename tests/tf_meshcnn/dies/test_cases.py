@@ -16,7 +16,7 @@ from tf_meshcnn.dies.evaluation import compare
 from tf_meshcnn.dies.find import find_case
 from tf_meshcnn.dies.jobs import finish_line_files
 from tf_meshcnn.editors import open_editor
-from tf_meshcnn.mesh.core import join
+from tf_meshcnn.mesh.core import join, tangent_axes, unit
 from tf_meshcnn.mesh.files import write_scan
 from tf_meshcnn.mesh.scan import Scan
 from tf_meshcnn.mesh.surface import Surface
@@ -152,6 +152,16 @@ def test_a_whole_line_is_drawn_either_way_round(editor, order, snap):
     edits = [{"kind": "remove", "serial": 1}, stroke(CIRCLE[::3][::order], snap, "draw")]
     new = editor.after(edits).preparations[-1]
     assert new.serial == 3 and new.line.axis[2] > 0.99 and shapes.off_the_circle(new.line.line_mm).max() < 0.12
+
+
+def test_a_die_in_the_gap_of_a_row_gets_the_missing_number_and_one_beside_the_arch_none(arch):
+    mesh, numbers = arch
+    up = unit(mesh.area_vectors[numbers > 0].sum(0))
+    site = mesh.centres[numbers == 46].mean(0) - 2.5 * up
+    die = shapes.die(step=0.3, around=80)
+    die = die.moved(die.vertices @ np.vstack([*tangent_axes(up[None]), up]))
+    case = find_case(join([mesh.subset(numbers != 46), shapes.shifted(die, site), shapes.shifted(die, site + 30 * up)]))
+    assert {one.number for one in case.numbered(numbers_of).preparations} == {46, None}
 
 
 @pytest.mark.parametrize("loose", [True, False])

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
+from experiments.lathe import stump
 from tests import samples
 from tests.tf_meshcnn.dies import shapes
 from tf_meshcnn.dies.find import find_case
@@ -17,12 +18,6 @@ from tf_meshcnn.dies.sections import Slicer
 from tf_meshcnn.mesh.core import join
 
 UP = np.array([0.0, 0.0, 1.0])
-
-
-def stump(convergence_deg=12.0, height=5.0, shoulder=0.9, **options):
-    foot = shapes.RADIUS - shoulder
-    head = foot - height * np.tan(np.radians(convergence_deg / 2))
-    return shapes.turned([*shapes.BASE, (foot, 0), (head, height), (0.01, height)], **options)
 
 
 def ball(centre, radius=5.0):

@@ -8,7 +8,7 @@ import numpy as np
 
 from tf_meshcnn.dies.measuring.insertion import insertion_axis, undercut_mm2
 from tf_meshcnn.dies.measuring.room import Clearance, Neighbours, room_of
-from tf_meshcnn.dies.measuring.walls import Walls, walls_of
+from tf_meshcnn.dies.measuring.walls import Walls, edge_at, walls_of
 from tf_meshcnn.dies.prepare import Cast
 from tf_meshcnn.dies.result import FinishLine
 
@@ -74,5 +74,6 @@ def common_axis(reports: Sequence[Report]) -> np.ndarray:
 
 
 def report_on(line: FinishLine, cast: Cast) -> Report:
-    height_mm = float(((line.preparation_mm.vertices - line.line_mm.mean(0)) @ line.axis).max())
-    return Report(line, walls_of(line.slicer, line.line_mm, line.axis), height_mm, *room_of(line, cast))
+    edge = edge_at(line.slicer, line.line_mm, line.axis)
+    height_mm = float(((line.preparation_mm.vertices - edge.mean(0)) @ line.axis).max())
+    return Report(line, walls_of(line.slicer, edge, line.axis), height_mm, *room_of(line, cast))

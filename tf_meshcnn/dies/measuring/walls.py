@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
+from scipy.spatial import cKDTree
 
 from tf_meshcnn.dies.sections import SAMPLE_MM, Slicer
 from tf_meshcnn.mesh import curves
@@ -11,6 +12,8 @@ from tf_meshcnn.mesh.core import dots, lengths, unit
 
 STATIONS = 72
 PLANE_SMOOTHING = 1.5  # stations
+EDGE_MM = 0.15
+FLAT_RADIANS = 1e-3  # keeps a line that lies on no edge where it is
 REACH_MM = 14.0  # along the surface, up the longest canine
 WALL_SHARES = (0.2, 0.8)  # of the height: above a chamfer's curve, and below the rounded or bevelled top
 STEEPEST_DEG = 35.0  # from the axis. What is flatter, such as an incisor's hollow back, holds no crown
@@ -48,6 +51,21 @@ def _medians(values: np.ndarray, counted: np.ndarray) -> np.ndarray:
     """Of each row's counted values, or NaN if these are too few to be a wall."""
     enough = counted.sum(1) * SAMPLE_MM >= SHORTEST_WALL_MM
     return np.array([np.median(row[own]) if sound else np.nan for row, own, sound in zip(values, counted, enough)])
+
+
+def edge_at(slicer: Slicer, line: np.ndarray, axis: np.ndarray) -> np.ndarray:
+    """(p, 3): for each point of a line, the middle of the outward bend within `EDGE_MM` of it.
+
+    Technicians draw about 0.05 mm outside the edge, which would make every stump that much higher.
+    """
+    sections = slicer.sections(line, axis, EDGE_MM)
+    bends = np.maximum(-np.diff(sections.slopes, axis=1), 0) + FLAT_RADIANS
+    columns = bends @ (np.arange(bends.shape[1]) + 0.5) / bends.sum(1)
+    middles = sections.points[:, bends.shape[1] // 2]
+    nearest = cKDTree(middles).query(line)[1]
+    moves = sections.at(columns)[nearest] - line
+    along = curves.tangents(middles)[nearest]
+    return line + moves - dots(moves, along)[:, None] * along
 
 
 def walls_of(slicer: Slicer, line: np.ndarray, axis: np.ndarray) -> Walls:
