@@ -145,7 +145,7 @@ def _score_tooth(series: Series, change: Change, pair: Pair, number: int, figure
     figures["error_mm"].append(lengths(error.apply(crown.vertices) - crown.vertices).mean())
     figures["error_deg"].append(np.degrees(lengths(error.turn)))
     centre = np.average(crown.centres, 0, crown.areas)
-    figures["within_noise"].append(lengths(error.apply(centre) - centre) < change.movement.moved_mm.noise)
+    figures["within_noise"].append(float(lengths(error.apply(centre) - centre)) < change.movement.moved_mm.noise)
     truths = {"moved": np.abs(true.matrix - IDENTITY.matrix).max() > 1e-9, "worn": happened.wear_mm > 0}
     for finding, is_so in (truths | {"receded": happened.recession_mm > 0}).items():
         figures[f"{'found' if is_so else 'false'}_{finding}"].append(finding in findings(change))
@@ -176,7 +176,7 @@ def _is_compared(first: Segmentation, later: Segmentation) -> bool:
 
 def main() -> None:
     predictor = Predictor()
-    arches = [own for _, *own in islice(upright_arches(Path(program.DATA.value) / SPLIT.value), COUNT.value)]
+    arches = [own[1:] for own in islice(upright_arches(Path(program.DATA.value) / SPLIT.value), COUNT.value)]
     rows = []
     for name, make in CASES.items():
         rng = np.random.default_rng(0)

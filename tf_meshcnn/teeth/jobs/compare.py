@@ -111,7 +111,8 @@ def compare_files(
             with about(out):
                 outcomes.append(Outcome(out, out, _compare(out, files, folders, kept, reference, days).summary))
         except InputError as error:
-            outcomes.append(Outcome(Path(error.path) if error.path in map(str, files) else out, error=error))
+            blamed = next((path for path in files if str(path) == error.path), out)
+            outcomes.append(Outcome(blamed, error=error))
     return conclude(out, outcomes, MAKERS)
 
 

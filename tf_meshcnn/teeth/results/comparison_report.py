@@ -165,7 +165,7 @@ def _chart(series: Series) -> list[Json]:
 def _jaw(series: Series, scans: Sequence[Scan]) -> Json:
     earlier = (None, *series.visits)
     later = [_visit(series.first, own, previous, scans[own.scan]) for own, previous in zip(series.visits, earlier)]
-    first = _heading(scans[series.scan]) | _Drawn.of(series.first).packed(IDENTITY) | {"teeth": []}
+    first: Json = _heading(scans[series.scan]) | _Drawn.of(series.first).packed(IDENTITY) | {"teeth": []}
     return {"name": series.first.name, "chart": _chart(series), "visits": [first, *later]}
 
 
