@@ -67,7 +67,7 @@ def real_arches(folder: Path, predictor: Predictor) -> dict[str, Any]:
         found["partial"] += [tooth.partial for tooth in result.teeth]
         analysis = analyse_teeth(result.teeth)
         crowding = analysis.measure("crowding", str(result.jaw))
-        found["crowding"].append(crowding.value is not None)
+        found["given"].append(crowding.value is not None)
         found["checked"].append(bool(crowding.check))
         lighter = analyse_teeth(segment(simplify(mesh, int(LIGHTER * len(mesh.vertices))), predictor).teeth)
         for key in STEADY_MEASURES:
@@ -86,8 +86,8 @@ def real_arches(folder: Path, predictor: Predictor) -> dict[str, Any]:
         "Whole crowns turned and tipped": len(found["changes"]),
         f"whose width moved by {STEADY_MM} mm or more": int(np.sum(np.array(found["changes"]) >= STEADY_MM)),
         "99th percentile of the change, mm": float(np.percentile(found["changes"], 99)),
-        "Arches": len(found["crowding"]),
-        "with a value for crowding": sum(found["crowding"]),
+        "Arches": len(found["given"]),
+        "with a value for crowding": sum(found["given"]),
         "of them marked for a check": sum(found["checked"]),
         **{
             f"{key} after simplifying: {name} change, mm": float(summarise(found[key]))

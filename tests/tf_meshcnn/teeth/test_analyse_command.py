@@ -88,3 +88,16 @@ def test_a_real_pair_and_one_file_of_both_agree(data, tmp_path):
     assert [float(row["value"]) for row in list(both.values())[:20]] == pytest.approx(
         [float(row["value"]) for row in list(pair.values())[:20]], abs=1
     )
+
+
+def test_a_real_bite_is_the_same_when_a_correction_makes_it_again(data, tmp_path):
+    pair = [data / "bites" / "test" / f"b4_{jaw}.ply" for jaw in ("upper", "lower")]
+    if not pair[0].exists():
+        pytest.skip("the real data has no pairs in their bite")
+    folder = analyse_files(pair, tmp_path)[-1].folder
+    before = table(folder)
+    segment_files(pair[1:], tmp_path, renumber={47: 48})
+    after = table(folder)
+    assert ("tip_48", "lower") in after and before["molar_class_right", "both"]["value"] == "1"
+    for key in ("overjet_right", "overbite_left", "midline_shift", "molar_offset_left"):
+        assert float(after[key, "both"]["value"]) == pytest.approx(float(before[key, "both"]["value"]), abs=0.1)

@@ -1,15 +1,13 @@
 """The page on which a technician checks an arch."""
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 from tf_meshcnn.app import pages
 from tf_meshcnn.app.pages import Json, Page
-from tf_meshcnn.mesh.clean import weld
-from tf_meshcnn.mesh.core import components
 from tf_meshcnn.mesh.rigid import Frame
 from tf_meshcnn.mesh.winding import is_inside_out
 from tf_meshcnn.teeth import fdi
+from tf_meshcnn.teeth.comparing.jaw import in_lower_jaw
 from tf_meshcnn.teeth.correcting.corrections import tooth_at
 from tf_meshcnn.teeth.result import Segmentation
 from tf_meshcnn.teeth.tooth import Tooth
@@ -102,11 +100,7 @@ def _faces_by_jaw(result: Segmentation) -> dict[str, np.ndarray]:
     """Two jaws are separate surfaces. Each piece of the scan goes with the tooth that most of it is nearest to."""
     if result.jaw != "both" or not result.teeth:
         return dict.fromkeys(result.frames, result.mesh.faces)
-    mesh = weld(result.mesh)
-    piece = components(mesh.sides, len(mesh.vertices))[mesh.faces[:, 0]]
-    is_lower = np.array([fdi.jaw_of(tooth.number) == "lower" for tooth in result.teeth])
-    nearest = cKDTree([tooth.centre for tooth in result.teeth]).query(mesh.vertices[mesh.faces[:, 0]])[1]
-    lower = (np.bincount(piece, is_lower[nearest] - 0.5) > 0)[piece]
+    lower = in_lower_jaw(result)
     return {"upper": result.mesh.faces[~lower], "lower": result.mesh.faces[lower]}
 
 
