@@ -131,11 +131,17 @@ def summary(comparison: Sequence[Series]) -> str:
     return ". ".join(map(_summary, comparison))
 
 
+def _needs_a_look(change: Change) -> bool:
+    wear_unknown = change.fate is Fate.COMPARED and isinstance(change.enamel, Unmeasured)
+    return wear_unknown or change.fate in UNCHECKED or bool({"worn", "receded"} & {*findings(change)})
+
+
 def doubts(comparison: Sequence[Series]) -> int:
-    """The frames that are not certain and, at the last visit, the teeth that lost enamel or gum or were not matched."""
+    """The frames that are in doubt; and at each jaw's last visit, teeth that need a look and unmeasured gum."""
     frames = sum(bool(visit.superimposition.doubt) for series in comparison for visit in series.visits)
-    last = [change for series in comparison for change in series.visits[-1].changes]
-    return frames + sum(change.fate in UNCHECKED or bool({"worn", "receded"} & {*findings(change)}) for change in last)
+    last = [series.visits[-1].changes for series in comparison]
+    gums = sum(any(own.fate is Fate.COMPARED and isinstance(own.recession, Unmeasured) for own in jaw) for jaw in last)
+    return frames + gums + sum(_needs_a_look(change) for jaw in last for change in jaw)
 
 
 def _place(series: Series, point: np.ndarray) -> dict[str, float]:
