@@ -8,6 +8,7 @@ from tests.labelled_teeth import measured
 from tf_meshcnn.mesh import curves
 from tf_meshcnn.mesh.clean import weld
 from tf_meshcnn.mesh.core import Mesh, components, join
+from tf_meshcnn.teeth.finding.pieces import Pieces
 from tf_meshcnn.teeth.finding.prepare import dental_surface
 from tf_meshcnn.teeth.segment import segment
 from tf_meshcnn.teeth.solids import closed_crowns
@@ -39,3 +40,15 @@ def test_closed_crowns_that_sit_on_the_rim_of_their_gum_are_found_whole(arch, pr
         own = scanned[tooth.number]
         assert "outline" not in tooth.verdict.doubts and tooth.margin_length_mm > 15
         assert curves.distances_to(tooth.curve, np.array([own.landmarks.outer, own.landmarks.inner])).max() < 0.4
+
+
+@pytest.mark.parametrize("flipped", [False, True])
+def test_a_gum_that_is_hollow_towards_its_crowns_still_faces_them(flipped):
+    sheet = samples.plane(20, 60)
+    x, y, _ = (sheet.vertices - sheet.vertices.mean(0)).T
+    gum = sheet.moved(np.c_[x, y, 2 * np.exp(-(x**2) / 50) + y**2 / 100])
+    ball = samples.sphere(4, 2)
+    crowns = [ball.moved(ball.vertices + np.array([0, place, 4 + place**2 / 100])) for place in (-25, -16, 16, 25)]
+    whole = join([gum, *crowns])
+    part = Pieces(whole.flipped() if flipped else whole).part([0])
+    assert part.mesh.area_vectors[part.shells == 0, 2].sum() > 0 < part.mesh.area_vectors[part.shells > 0, 2].sum()

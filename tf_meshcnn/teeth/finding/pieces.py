@@ -15,6 +15,7 @@ FEWEST_SHELLS = 3
 SMALLEST_JAW_MM2 = 300.0  # two teeth with their gum
 SMALLEST_JAW_SHARE = 0.04  # of the largest piece, which can be a plinth
 TOUCHING_MM = 0.1  # no scanner sees into a narrower cleft
+CREST_LEVER = 4.0  # a gum is closed this many times as far under its centre as its crest is over it
 SAMPLE = 4000  # faces of a large piece that stand for it in a search
 
 
@@ -103,12 +104,27 @@ class Pieces:
         np.add.at(votes, (self._piece[loose], body[self._piece[nearest]]), 1)
         return np.where(large, body, votes.argmax(1))
 
+    def _lean_to_crowns(self, gum: int, faces: np.ndarray) -> float:
+        """What an open gum's volume gains when it is closed far from its crest, which is where the crowns stand.
+
+        About its own centre, a shallow horseshoe's volume can have either sign. A closed gum gains nothing.
+        """
+        own = self._piece == gum
+        on_shells = faces[self.shells[faces] > 0]
+        one_of_each = on_shells[np.unique(self.shells[on_shells], return_index=True)[1]]
+        middles = self._surface.centres[one_of_each] - self._offsets[one_of_each]
+        crest = self._offsets[own][cKDTree(self._surface.centres[own]).query(middles)[1]].mean(0)
+        return float(CREST_LEVER * crest @ self._surface.area_vectors[own].sum(0))
+
     def part(self, bodies: list[int]) -> Part:
         """The surface of some bodies, with the smaller pieces that go with them."""
         faces = np.flatnonzero(np.isin(self.bodies, bodies))
         if not self.shells[faces].any():
             return Part(self._surface if len(faces) == len(self.bodies) else self._surface.subset(faces), faces)
         volumes = np.bincount(self._piece, np.sum(self._offsets * self._surface.area_vectors, 1))
+        if len(rest := faces[self.shells[faces] == 0]):
+            gum = np.bincount(self._piece[rest], self._surface.areas[rest]).argmax()
+            volumes[gum] += self._lean_to_crowns(gum, faces)
         corners = self._surface.faces
         outwards = Mesh(self._surface.vertices, np.where(volumes[self._piece, None] < 0, corners[:, ::-1], corners))
         whole = Part(outwards.subset(faces), faces, self.shells[faces])
