@@ -51,6 +51,7 @@ class Difference:
     Attributes:
         obstacle: What hides too much of the lesion at either visit, in words; or empty.
         hidden_share: Of the lesion and its rim, at either visit.
+        painted_share: Of the pixels from which its size is taken, those that were painted in under a line or glare.
         darker_all_over: Whether most of its pixels are darker.
         growth: The logarithm of the later diameter over the earlier.
         growth_noise: Its standard deviation, from the noise of the skin around.
@@ -66,6 +67,7 @@ class Difference:
 
     obstacle: str = ""
     hidden_share: float = 0.0
+    painted_share: float = 0.0
     darker_all_over: bool = False
     growth: float = 0.0
     growth_noise: float = np.inf
@@ -158,6 +160,7 @@ def difference_of(before: np.ndarray, after: np.ndarray, viewing: Viewing) -> Di
 
     hidden_share = float(pair.hidden[region].mean())
     region &= ~pair.unknown
+    painted_share = float(pair.hidden[region].mean())
     depths = [depth_of(own, core) for own in darkness]
     apart = np.clip(depths[1] / max(depths[0], 1e-3), 1 / DEPTH_NOISE, DEPTH_NOISE) ** 0.25
     covers = [_cover(darkness[0], depths[0] * apart, region), _cover(darkness[1], depths[1] / apart, region)]
@@ -178,6 +181,7 @@ def difference_of(before: np.ndarray, after: np.ndarray, viewing: Viewing) -> Di
     return Difference(
         obstacle,
         hidden_share=hidden_share,
+        painted_share=painted_share,
         darker_all_over=all_over,
         growth=_growth(covers),
         growth_noise=_growth_noise(covers, robust_spread((darkness[1] - darkness[0])[bare]) / max(min(depths), 1e-3)),

@@ -70,7 +70,7 @@ def _least_growth(difference: Difference, limits: _Limits) -> float:
     stretch = difference.looseness * STRETCH_UNSEEN
     noise = NOISE_FACTOR * difference.growth_noise * (2 if difference.obstacle else 1)  # less skin tells the light
     least = np.linalg.norm([limits.growth, stretch, noise])
-    return float(least * (1 + difference.hidden_share))
+    return float(least * (1 + difference.painted_share))
 
 
 def _least_score(difference: Difference, limits: _Limits) -> float:
