@@ -87,10 +87,10 @@ def _track_study(given: FlagValues) -> list[InputError]:
 
 
 def track(paths: list[Path], given: FlagValues) -> list[InputError]:
-    """Follow each lesion through one person's scans or photographs, oldest first."""
+    """Follow each lesion through one person's visits, oldest first: scans, photographs or folders of them."""
     from skin3d_tf import jobs
-    from skin3d_tf.results.ranking import tally
     from tf_meshcnn.app.dates import parse_dates
+    from tf_meshcnn.app.store.record import Record
 
     reuse_freed_memory()
     if given.study:
@@ -99,7 +99,7 @@ def track(paths: list[Path], given: FlagValues) -> list[InputError]:
         raise InputError("shares out the patients of a study; give --study too, or leave it out", "--cluster")
     with about("--dates"):
         dates = parse_dates(given.dates) if given.dates else None
-    tracks = jobs.track_files(
+    jobs.track_files(
         _sources(paths, given),
         given.out,
         _config(given),
@@ -108,7 +108,7 @@ def track(paths: list[Path], given: FlagValues) -> list[InputError]:
         previous=given.previous,
         same_person=given.same_person,
     )
-    print(f"{tally(tracks)} -> {given.out / 'report.html'}")
+    print(f"{(Record.read(given.out) or Record(None)).summary} -> {given.out / 'report.html'}")
     return []
 
 
@@ -181,7 +181,7 @@ SCANS = (
 )
 SCALES = parsed("mm_per_pixel", "The photographs' scale, such as 0.1, or one entry for each input.", each(_scale))
 SERIES = (
-    listed("dates", "The visits' dates, such as 2025-03-31, for changes per year."),
+    listed("dates", "The visits' dates, such as 2025-03-31, in place of those in EXIF or folders' names."),
     path("pins", "A table of matches that you have decided: scan,id,earlier_id. Later runs keep them."),
     path("previous", "An earlier result whose work and corrections to take over. By default, --out."),
     switch("same_person", "List the visits together even if they share no skin that can be recognised."),

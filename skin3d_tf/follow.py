@@ -1,17 +1,18 @@
 """The main job: follow each lesion through a person's visits."""
 
-from collections.abc import Callable, Sequence
-
-import numpy as np
+from collections.abc import Callable, Iterable, Sequence
 
 from skin3d_tf.config import DEFAULT, Config
 from skin3d_tf.lesions.memo import Memo
 from skin3d_tf.methods import method_of
+from skin3d_tf.series.album import Album, Given
 from skin3d_tf.series.correct import correct, edits_of_pins
 from skin3d_tf.series.corrections import Edit
 from skin3d_tf.series.numbers import Ledger
+from skin3d_tf.series.overlaps import find_overlaps
 from skin3d_tf.series.pins import Pin
 from skin3d_tf.series.record import Series
+from skin3d_tf.series.scales import with_scales
 from skin3d_tf.visit import Source, Visit, examine
 from tf_meshcnn.app import lite
 from tf_meshcnn.app.cores import cores, threads
@@ -21,8 +22,30 @@ from tf_meshcnn.app.progress import progress
 VISITS_AT_ONCE = 2  # more would need more memory, and gain little beside the detector's own threads
 
 
-def add_visits(series: Series, sources: Sequence[Source], all_examined: Callable[[Series], None]) -> None:
-    """Examine each scan, and relate it to the visits before it, the latest first."""
+def _relate(series: Series, latest: int) -> None:
+    """To the captures before it: the latest visit's first, and of those the one that shares most skin with it."""
+
+    def nearness(earlier: int) -> tuple[int, int]:
+        return series.visit_of[earlier], len(series.overlaps.get((earlier, latest), ()))
+
+    with about(series.visits[latest].source.path):
+        for earlier in sorted(range(latest), key=nearness, reverse=True):
+            series.connect(earlier, latest)
+    series.history.drop_empty()
+
+
+def _laid_out(series: Series, captures: list[Visit]) -> list[Visit]:
+    """Settle what takes all the captures: their scales, and which of them overlap."""
+    lite.rest()
+    captures = with_scales(series, captures)
+    if series.album.has_several:
+        series.overlaps = find_overlaps(series, captures)
+    return captures
+
+
+def add_visits(series: Series, all_examined: Callable[[Series], None]) -> None:
+    """Examine each capture of the series' album, and relate it to those before it."""
+    sources = series.album.sources
 
     def prepare(source: Source) -> Visit:
         scan = series.open(source)
@@ -37,30 +60,32 @@ def add_visits(series: Series, sources: Sequence[Source], all_examined: Callable
         # The last visit begins first, since it is often the only one whose work is not kept.
         last = pool.submit(prepare, sources[-1])
         coming = [*(pool.submit(prepare, source) for source in sources[:-1]), last]
-        for latest, examined in enumerate(progress(coming, "visits")):
-            visit = examined.result()
-            series.add(visit)
-            if examined is last:
+        captures: Iterable[Visit] = (examined.result() for examined in progress(coming, "scans"))
+        if series.album.has_several or any(source.is_photograph for source in sources):
+            captures = progress(_laid_out(series, list(captures)), "matching")
+        for latest, capture in enumerate(captures):
+            series.add(capture)
+            if latest == len(sources) - 1:
                 lite.rest()
                 all_examined(series)
-            with about(visit.source.path):
-                for earlier in reversed(range(latest)):
-                    series.connect(earlier, latest)
-            series.history.drop_empty()
+            _relate(series, latest)
 
 
 def check_related(series: Series) -> None:
     """Raise `InputError` unless shared skin leads from the first visit to every other."""
-    for stranger in np.flatnonzero(np.isnan(series.scales)):
-        first, own = series.visits[0], series.visits[stranger]
-        cause = f"it shares no skin that can be recognised with {first.source.path}; they must overlap and be sharp"
+    album = series.album
+    captures = album.by_visit(series.visits)
+    names = album.titles([str(source.path) for source in album.sources])
+    for stranger in series.strangers:
+        first, own = captures[0], captures[stranger]
+        cause = f"it shares no skin that can be recognised with {names[0]}; they must overlap and be sharp"
         if first.fit and own.fit:
-            cause = f"too few of its lesions match those of {first.source.path}"
-        raise InputError(f"{cause}. To list them together all the same, give --same_person", own.source.path)
+            cause = f"too few of its lesions match those of {names[0]}"
+        raise InputError(f"{cause}. To list them together all the same, give --same_person", names[stranger])
 
 
 def follow(
-    sources: Sequence[Source],
+    sources: Sequence[Given] | Album,
     config: Config = DEFAULT,
     *,
     pins: Sequence[Pin] = (),
@@ -73,7 +98,7 @@ def follow(
     """Track lesions through whole bodies, parts of a body or photographs.
 
     Args:
-        sources: The visits, oldest first.
+        sources: The visits, oldest first. Each is a file or a folder, or a list of those.
         config: The settings.
         pins: Matches that a person has decided, by the ids that this run gives.
         edits: Corrections, by points on the scans.
@@ -88,8 +113,8 @@ def follow(
     Raises:
         InputError: If a file or a pin cannot be used, or a visit cannot be related to the others.
     """
-    series = Series(method_of(config), memo or Memo(), ledger=ledger or Ledger())
-    add_visits(series, sources, all_examined)
+    series = Series(method_of(config), memo or Memo(), ledger=ledger or Ledger(), album=Album.of(sources))
+    add_visits(series, all_examined)
     if not same_person:
         check_related(series)
     correct(series, edits)

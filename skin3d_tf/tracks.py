@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy.spatial import cKDTree
 
 from skin3d_tf.lesions.lesion import Crop, Lesion
 from skin3d_tf.series import drawn
+from skin3d_tf.series.best_views import UNALIGNED_MM, best_views
 from skin3d_tf.series.history import statuses
 from skin3d_tf.series.portraits import Portraits
 from skin3d_tf.series.record import Series
@@ -19,6 +21,9 @@ from skin3d_tf.tracking.assignment import DUMMY
 UNCERTAIN_BELOW = 0.9
 DAYS_PER_YEAR = 365.25
 SAME_SCALE = 0.06  # in logarithms: one body's scans differ by less through pose and weight alone
+CAPTURES_APART = 1e9
+NO_LIKE_VIEWS = "no two pictures show it from a like side"
+NO_SCALE = "a close-up has no scale, so its growth is unknown"
 WITHIN_EXTENT = 0.9  # of a lesion's longest chord: a spot this near its centre was a part of it
 UNALIGNED = "its pictures could not be aligned"
 UNMEASURED = "a visit has neither a picture of it nor a size"
@@ -43,6 +48,8 @@ class Sighting:
         diameter_mm: The lesion's, at the first visit's scale if this scan's differs.
         number: The track's, for life.
         absence_confirmed: Whether a person confirmed the track when this visit, which lacks it, was the latest.
+        capture: The scan or photograph in which `point` lies: of this visit's, the one that shows it best.
+        axes: (2, 3), along which the rows and columns of an aligned `crop` run there.
     """
 
     status: str | None
@@ -58,6 +65,8 @@ class Sighting:
     diameter_mm: float | None = None
     number: int = 0
     absence_confirmed: bool = False
+    capture: int = 0
+    axes: np.ndarray | None = None
 
     @property
     def not_compared(self) -> str:
@@ -82,7 +91,9 @@ Track = list[Sighting]
 
 
 def _scales(series: Series) -> np.ndarray:
-    """By which each visit's millimetres are too large."""
+    """By which each capture's millimetres are too large. Views from all around are too slanted to tell."""
+    if series.album.has_several:
+        return np.ones(len(series.visits))
     scales = np.nan_to_num(series.scales, nan=1)
     return np.where((np.abs(np.log(scales)) > SAME_SCALE) & series.visits[0].scaled, scales, 1)
 
@@ -92,33 +103,36 @@ def _sighting(series: Series, index: int, track: int, status: str | None, crop: 
     entries = series.history.visits[index]
     confidence = float(entries.confidence[track])
     member = entries.members[track]
+    view = partial(Sighting, status, normal=entries.normals[track], crop=crop, capture=index, axes=entries.axes[track])
     if member == DUMMY:
         point = entries.points[track] / visit.mm_per_unit if entries.spread[track] < np.inf else np.full(3, np.nan)
-        return Sighting(status, confidence, point, entries.normals[track], crop, shown=bool(entries.absent[track]))
+        return view(confidence, point, shown=bool(entries.absent[track]))
     lesion = visit.lesions[member]
     confidence = 1.0 if lesion.confirmed else confidence
     size = lesion.measures.get("diameter_mm")
     if size and lesion.crop:  # it was measured on this scan
         size = round(size / scale, 3)
-    return Sighting(status, confidence, visit.points[member], entries.normals[track], crop, lesion, diameter_mm=size)
+    return view(confidence, visit.points[member], lesion=lesion, diameter_mm=size)
 
 
-def _unchanged(series: Series, portraits: Portraits) -> list[Track]:
-    """Each track's sightings with their statuses, before any is compared with another."""
+def _unchanged(series: Series, portraits: Portraits, captures: np.ndarray, numbers: list[int]) -> list[Track]:
+    """Each track's sightings with their statuses, before any is compared. `captures` are as `best_views` gives them."""
     scales = _scales(series)
-    found = series.history.members != DUMMY
-    absent = np.array([entries.absent for entries in series.history.visits])
+    found = np.take_along_axis(series.history.members != DUMMY, captures, 0)
+    absent = np.take_along_axis(np.array([entries.absent for entries in series.history.visits]), captures, 0)
     tracks = []
-    for track, number in enumerate(series.number_tracks()):
+    for track, number in enumerate(numbers):
         names = statuses(found[:, track], absent[:, track])
-        own = [_sighting(series, k, track, name, portraits.crops[k][track], scales[k]) for k, name in enumerate(names)]
+        views = zip(captures[:, track].tolist(), names)
+        own = [_sighting(series, k, track, name, portraits.crops[k][track], scales[k]) for k, name in views]
         # A first sighting is as sure as the earlier visits are of what they show there.
         first = int(found[:, track].argmax())
         missed = [seen.confidence for seen in own[:first] if seen.shown]
         confidence = max(missed) if missed else min((seen.confidence for seen in own[:first]), default=1.0)
         if not own[first].confirmed:
             own[first] = replace(own[first], confidence=confidence)
-        vouched = {seen.lesion.confirmed_through for seen in own if seen.lesion}
+        throughs = [seen.lesion.confirmed_through for seen in own if seen.lesion]
+        vouched = {series.visit_of[capture] for capture in throughs if capture is not None}
         tracks.append(
             [
                 replace(seen, number=number, absence_confirmed=k in vouched and not seen.lesion)
@@ -145,19 +159,37 @@ def _change(before: Sighting, after: Sighting, on_skin: Change | None, scale: fl
     return sizes if sizes.kinds or not pictured else unknown  # of equal sizes, one may still have turned black
 
 
+def _of_close_ups(series: Series, before: Sighting, after: Sighting, on_skin: Change) -> Change:
+    """Their sizes rest on their scales alone. Where the pictures cannot be compared, the outlines may show growth."""
+    if not all(visit.scaled for visit in series.visits[before.capture : after.capture + 1]):
+        on_skin = Change(reason=NO_SCALE)
+    if on_skin.compared or not (before.diameter_mm and after.diameter_mm):
+        return on_skin
+    by_outlines = compare_diameters(before.diameter_mm, after.diameter_mm, scale=1)
+    return by_outlines if "grew" in by_outlines.kinds else on_skin
+
+
 def _compare(tracks: list[Track], series: Series, portraits: Portraits, dates: Sequence[date | None] | None) -> None:
     """Compare each sighting with the track's last and with its first, so that slow growth adds up."""
     sighted = [[index for index, seen in enumerate(track) if seen.lesion] for track in tracks]
     steps = [(track, visits[0], last, now) for track, visits in enumerate(sighted) for last, now in pairwise(visits)]
     pairs = list({(track, earlier, now) for track, first, last, now in steps for earlier in (first, last)})
-    on_skin = dict(zip(pairs, portraits.changes(pairs)))
+    views = [(track, tracks[track][earlier].capture, tracks[track][now].capture) for track, earlier, now in pairs]
+    on_skin = dict(zip(pairs, portraits.changes(views)))
     scales = _scales(series)
+
+    def change(track: int, earlier: int, later: int) -> Change:
+        before, after = tracks[track][earlier], tracks[track][later]
+        between = tracks[track][earlier + 1 : later + 1]
+        if any(seen.lesion and series.history.visits[seen.capture].spread[track] == UNALIGNED_MM for seen in between):
+            return Change(reason=NO_LIKE_VIEWS)
+        found = _change(before, after, on_skin[track, earlier, later], scales[after.capture] / scales[before.capture])
+        by_close_ups = any(before.capture <= one and other <= after.capture for one, other in series.close_ups)
+        return _of_close_ups(series, before, after, found) if by_close_ups else found
+
     for track, first, last, now in steps:
         own = tracks[track]
-        overall, latest = (
-            _change(own[earlier], own[now], on_skin[track, earlier, now], scales[now] / scales[earlier])
-            for earlier in (first, last)
-        )
+        overall, latest = change(track, first, now), change(track, last, now)
         start, end = (dates[last], dates[now]) if dates else (None, None)
         years = (end - start).days / DAYS_PER_YEAR if start and end else None
         if own[last].excised:
@@ -174,6 +206,11 @@ def _is_a_part(track: Track, index: int, whole: int) -> bool:
     return seen.status == ("new" if whole < index else "vanished")
 
 
+def _place(seen: Sighting) -> list[float]:
+    """Near another only within one capture."""
+    return [*seen.point, CAPTURES_APART * seen.capture]
+
+
 def _mark_splits(tracks: list[Track], series: Series, index: int) -> None:
     """A lesion within a matched one's earlier extent split from it; one that is lost within its new extent merged."""
     for kind, apart, whole in (("split", index, index - 1), ("merged", index - 1, index)):
@@ -185,22 +222,28 @@ def _mark_splits(tracks: list[Track], series: Series, index: int) -> None:
         ]
         if not parts or not others:
             continue
-        gaps, nearest = cKDTree([track[apart].point for track in others]).query([track[apart].point for track in parts])
+        places = [[_place(track[apart]) for track in own] for own in (others, parts)]
+        gaps, nearest = cKDTree(places[0]).query(places[1])
         for part, gap, other in zip(parts, gaps, (others[k] for k in nearest)):
             outer = other[whole].lesion
             assert outer
             extent_mm = outer.measures.get("longest_mm", outer.measures.get("diameter_mm", 0))
             plainly_unchanged = other[index].change.colour is not None and not other[index].change.kinds
-            if gap * series.visits[apart].mm_per_unit < WITHIN_EXTENT * extent_mm and not plainly_unchanged:
+            if (
+                gap * series.visits[part[apart].capture].mm_per_unit < WITHIN_EXTENT * extent_mm
+                and not plainly_unchanged
+            ):
                 for track in (part, other):
                     track[index] = replace(track[index], change=track[index].change.also(kind))
 
 
 def list_tracks(series: Series, dates: Sequence[date | None] | None = None) -> list[Track]:
     """The tracks, each with one `Sighting` per visit. `dates` are the visits', for `years`."""
+    numbers = series.number_tracks()
+    series, captures = best_views(series)
     portraits = Portraits(series)
-    tracks = _unchanged(series, portraits)
+    tracks = _unchanged(series, portraits, captures, numbers)
     _compare(tracks, series, portraits, dates)
-    for index in range(1, len(series.visits)):
+    for index in range(1, len(captures)):
         _mark_splits(tracks, series, index)
     return tracks

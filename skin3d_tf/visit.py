@@ -95,7 +95,7 @@ class Visit:
     def scale_remark(self) -> str:
         """What a reader should know of where its millimetres come from. Empty if they were given, or are certain."""
         if self.source.is_photograph:
-            found = self.scale_from in (ScaleFrom.FILE, ScaleFrom.RULER)
+            found = self.scale_from in (ScaleFrom.FILE, ScaleFrom.RULER, ScaleFrom.OVERLAP)
             return f"{self.mm_per_unit:.3g} mm a pixel, {self.scale_from.value}" if found else ""
         if self.source.units or (self.fit and self.units in MM_PER_UNIT):
             return ""

@@ -33,9 +33,15 @@ def _radius_px(photograph: Photograph, mm_per_pixel: float, centre: np.ndarray) 
 
 
 def lesions_in_photograph(
-    photograph: Photograph, mm_per_pixel: float, points: np.ndarray, diameters_mm: list[float | None], found_by: str
+    photograph: Photograph,
+    mm_per_pixel: float,
+    points: np.ndarray,
+    diameters_mm: list[float | None],
+    found_by: str,
+    *,
+    scaled: bool,
 ) -> list[Lesion]:
-    """Likewise, at pixels (k, 2 or 3). `mm_per_pixel` may be a guess; only the photograph's own is measured with."""
+    """Likewise, at pixels (k, 2 or 3). Unless it is `scaled`, `mm_per_pixel` is a guess and gives no sizes."""
     margin_px = BOX_MARGIN_MM / mm_per_pixel
     lesions = []
     for centre, diameter_mm in zip(points[:, :2], diameters_mm):
@@ -43,5 +49,5 @@ def lesions_in_photograph(
             diameter_mm / 2 / mm_per_pixel if diameter_mm else _radius_px(photograph, mm_per_pixel, centre)
         )
         lesion = Lesion("", found_by, None, 0, [*(centre - half).tolist(), *(centre + half).tolist()])
-        lesions.append(measure_in_photograph(lesion, photograph.image, photograph.mm_per_pixel, margin_px))
+        lesions.append(measure_in_photograph(lesion, photograph.image, mm_per_pixel if scaled else None, margin_px))
     return lesions

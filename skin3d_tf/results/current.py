@@ -33,7 +33,7 @@ def _is_as_recorded(source: Source, visit: Recorded, folder: Path) -> bool:
 def current_record(
     folder: Path, kind: str, sources: Sequence[Source], config: Config, dates: Sequence[date] | None = None
 ) -> Record | None:
-    """The result's record, if it is whole, and of these scans with their textures, this model and these settings."""
+    """The result's record, if it is whole and of these scans, textures, model and settings. `dates` go by source."""
     if not (
         record := current(folder, kind, [ScanFile.of(Path(one.path)) for one in sources], recipe_for(folder, config))
     ):

@@ -124,6 +124,7 @@ class Earlier:
         same_person: Whether a person has said that all of these sources are of one.
         ledger: The numbers that it has given. Formats 1 and 2 have none, but show them: see `shown`.
         shown: The lesions by the numbers that the result shows.
+        places: The visit that each was part of.
     """
 
     tables: dict[int, Path] = field(default_factory=dict)
@@ -136,6 +137,7 @@ class Earlier:
     same_person: bool = False
     ledger: Ledger | None = None
     shown: dict[int, Points] = field(default_factory=dict)
+    places: dict[int, int] = field(default_factory=dict)
 
     @classmethod
     def read(cls, folder: Path, sources: Sequence[Source]) -> "Earlier":
@@ -143,10 +145,13 @@ class Earlier:
         listing = listing_of(folder)
         pins = []
         visits = []
+        visit_of: list[int] = []
         same_person = False
         if (folder / VISITS).is_file():
             run = RunRecord.read(folder)
-            visits = run.visits
+            visits, visit_of = run.visits, run.visit_of
+            if run.album(folder).has_several:  # its table goes by visit, and says nothing of most captures
+                listing = None
             lesions = _legible(listing)
             tables = {index: table for index, visit in enumerate(visits) if (table := visit.source(folder).lesions)}
             same = _same_scans(visits, folder, sources)
@@ -184,6 +189,7 @@ class Earlier:
             same_person=same_person,
             ledger=ledger,
             shown={same[index]: shown[index] for index in sorted(same)},
+            places={same[index]: visit_of[index] if visit_of else index for index in same},
         )
 
     def completed(self, index: int, source: Source) -> Source:

@@ -42,7 +42,7 @@ class Draft(Series):
 
     @cached_property
     def labels(self) -> list[str]:
-        return [report.label_of(track) for track in self.tracks]
+        return [report.label_of(track, self.album.has_several) for track in self.tracks]
 
     @property
     def by_label(self) -> dict[str, Track]:
@@ -179,7 +179,7 @@ class SkinEditor(Editor[Draft]):
         }
 
     def page(self, draft: Draft) -> Page:
-        return report.series_page(draft, self.state(draft), self._views, self._names, self._run.dates)
+        return report.series_page(draft, draft.tracks, self.state(draft), self._views, self._names, self._run.dates)
 
     def write(self, draft: Draft) -> None:
         self._run.rewrite(draft.edits, self._ledger, draft.heading)

@@ -4,11 +4,12 @@ import datetime
 import json
 import shutil
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from skin3d_tf.config import DEFAULT, Config
+from skin3d_tf.series.album import Album, LeftOut
 from skin3d_tf.series.record import Series
 from skin3d_tf.visit import Source
 from tf_meshcnn.app.errors import InputError, parsing
@@ -25,7 +26,10 @@ ENCLOSED = "input"  # the folder for scans that the result holds itself
 
 @dataclass(frozen=True)
 class Recorded:
-    """One visit: its folder's `name`, one of `Series.identities`, and its `Source`. Paths may start in the result."""
+    """One capture: its folder's `name`, one of `Series.identities`, and its `Source`. Paths may start in the result.
+
+    Its `visit` and the `folder` that it was given in are as in `Album`. Results from before those have no `visit`.
+    """
 
     name: str
     identity: str
@@ -36,6 +40,8 @@ class Recorded:
     mm_per_pixel: float | None
     given: str | None
     date: str | None
+    visit: int | None = None
+    folder: str = ""
 
     @property
     def day(self) -> datetime.date | None:
@@ -49,11 +55,21 @@ class Recorded:
 
 @dataclass(frozen=True)
 class RunRecord:
-    """visits.json: the visits in order, and the settings."""
+    """visits.json: the captures in order, the settings, and the files that were of no use."""
 
     visits: list[Recorded]
     config: Config
     same_person: bool
+    left_out: list[LeftOut] = field(default_factory=list)
+
+    @property
+    def visit_of(self) -> list[int]:
+        return [index if one.visit is None else one.visit for index, one in enumerate(self.visits)]
+
+    def album(self, folder: Path) -> Album:
+        """Of the result in `folder`."""
+        sources = [one.source(folder) for one in self.visits]
+        return Album(sources, self.visit_of, [one.folder for one in self.visits], self.left_out)
 
     @classmethod
     def read(cls, folder: Path) -> "RunRecord":
@@ -63,7 +79,8 @@ class RunRecord:
         with parsing(folder / VISITS, "record of visits"):
             content = json.loads((folder / VISITS).read_bytes())
             config = Config(**content["config"] | {"model": Path(content["config"]["model"] or DEFAULT.model)})
-            return cls([Recorded(**visit) for visit in content["visits"]], config, content["same_person"])
+            left_out = [LeftOut(**row) for row in content.get("left_out", [])]
+            return cls([Recorded(**visit) for visit in content["visits"]], config, content["same_person"], left_out)
 
     def write(self, folder: Path) -> None:
         content = asdict(self)
@@ -106,7 +123,9 @@ def record_visits(
             flip_v=source.flip_v,
             mm_per_pixel=source.mm_per_pixel,
             given=table,
-            date=day.isoformat() if dates and (day := dates[index]) else None,
+            date=day.isoformat() if dates and (day := dates[series.visit_of[index]]) else None,
+            visit=series.visit_of[index],
+            folder=series.album.folders[index] if series.album.folders else "",
         )
         visits.append(recorded)
     if enclosed:

@@ -6,6 +6,7 @@ from datetime import date
 import numpy as np
 
 from skin3d_tf.lesions.second_look import BOX_MARGIN_MM, USUAL_DIAMETER_MM
+from skin3d_tf.results.pictures import Picture, in_words, list_pictures
 from skin3d_tf.results.ranking import (
     URGENCY,
     latest_lesion,
@@ -16,8 +17,8 @@ from skin3d_tf.results.ranking import (
     tally,
     track_unlikeness,
 )
+from skin3d_tf.results.sheets import sheet_of
 from skin3d_tf.series.corrections import NO_HEADING, Heading
-from skin3d_tf.series.quality import remarks_on
 from skin3d_tf.series.record import Series
 from skin3d_tf.tracks import Sighting, Track
 from skin3d_tf.visit import SMALLEST_MM, Visit
@@ -45,8 +46,8 @@ def _across_mm(seen: Sighting, visit: Visit) -> float:
     return seen.diameter_mm or USUAL_DIAMETER_MM * bool(seen.lesion)
 
 
-def _sighting(seen: Sighting, visit: Visit, axes: np.ndarray | None) -> Json:
-    """`axes` are those along which the crop's rows and columns run, if it is aligned with the track's others."""
+def _sighting(seen: Sighting, visit: Visit) -> Json:
+    """In the millimetres of its own `capture`, which is `visit`."""
     placed = bool(np.isfinite(seen.point).all())
     return {
         "id": seen.lesion and seen.lesion.id,
@@ -54,7 +55,8 @@ def _sighting(seen: Sighting, visit: Visit, axes: np.ndarray | None) -> Json:
         "shown": seen.shown,
         "point": (seen.point * visit.mm_per_unit).round(3).tolist() if placed else None,
         "normal": seen.normal.round(3).tolist() if placed else None,
-        "axes": axes.round(4).tolist() if placed and axes is not None else None,
+        "axes": seen.axes.round(4).tolist() if placed and seen.axes is not None else None,
+        "capture": seen.capture,
         "size": seen.diameter_mm,
         "across": _across_mm(seen, visit),
         "ratio": seen.since_first.ratio,
@@ -66,11 +68,11 @@ def _sighting(seen: Sighting, visit: Visit, axes: np.ndarray | None) -> Json:
     }
 
 
-def _lesion(track: Track, unlike: float, sightings: list[Json]) -> Json:
+def _lesion(track: Track, unlike: float, sightings: list[Json], several: bool = False) -> Json:
     growth = next((seen.since_first for seen in reversed(track) if seen.since_first.ratio), None)
     confidences = [seen.confidence for seen in track if seen.status and seen.confidence >= 0]
     return {
-        "label": label_of(track),
+        "label": label_of(track, several),
         "state": state_of(track),
         "needs_look": needs_look(track),
         "not_compared": reason_of(track),
@@ -88,19 +90,18 @@ def _lesion(track: Track, unlike: float, sightings: list[Json]) -> Json:
     }
 
 
-def label_of(track: Track) -> str:
+def label_of(track: Track, several: bool = False) -> str:
     """What the page calls a lesion: its number or, in a single scan, its id, which may be from a person's table."""
-    return str(track[0].number) if len(track) > 1 else latest_lesion(track).id
+    return str(track[0].number) if len(track) > 1 or several else latest_lesion(track).id
 
 
 def _state(summary: str, lesions: list[Json], heading: Heading) -> Json:
     return {"summary": summary, "lesions": lesions, "patient": heading.patient, "reviewer": heading.reviewer}
 
 
-def series_summary(series: Series, tracks: Sequence[Track], names: Sequence[str]) -> str:
+def series_summary(series: Series, tracks: Sequence[Track]) -> str:
     """The tally, and the pictures that may hide a change."""
-    remarks = zip(names, remarks_on(series))
-    return tally(tracks) + "".join(f"; {name} is {' and '.join(words)}" for name, words in remarks if words)
+    return tally(tracks) + in_words(list_pictures(series, tracks))
 
 
 def series_state(series: Series, tracks: Sequence[Track], heading: Heading = NO_HEADING) -> Json:
@@ -108,10 +109,15 @@ def series_state(series: Series, tracks: Sequence[Track], heading: Heading = NO_
     unlike = track_unlikeness(tracks)
     lesions = []
     for index in order_of(tracks, unlike):
-        at_visits = zip(tracks[index], series.visits, series.history.visits)
-        sightings = [_sighting(seen, visit, entries.axes[index]) for seen, visit, entries in at_visits]
-        lesions.append(_lesion(tracks[index], unlike[index], sightings))
-    return _state(visit_summary(series.kept(0)) if len(series.visits) == 1 else tally(tracks), lesions, heading)
+        sightings = [_sighting(seen, series.visits[seen.capture]) for seen in tracks[index]]
+        lesions.append(_lesion(tracks[index], unlike[index], sightings, series.album.has_several))
+    return _state(
+        visit_summary(series.kept(0)) if len(series.visits) == 1 else series_summary(series, tracks), lesions, heading
+    )
+
+
+def _caption(capture: int, picture: Picture, identity: str) -> Json:
+    return {"capture": capture, "name": picture.picture, "remark": picture.remark, "identity": identity}
 
 
 def _page(title: str, visits: list[Json], state: Json) -> Page:
@@ -120,18 +126,23 @@ def _page(title: str, visits: list[Json], state: Json) -> Page:
 
 def series_page(
     series: Series,
+    tracks: Sequence[Track],
     state: Json,
     views: Sequence[Json],
     names: Sequence[str],
     dates: Sequence[date | None] | None,
 ) -> Page:
-    """The page of a `series_state`. `views`, from `views.view_of`, `names` and `dates` go by visit."""
-    days = [day.isoformat() if day else None for day in dates or [None] * len(names)]
-    visits = [
-        view | {"name": name, "date": day, "identity": identity, "remarks": remarks}
-        for view, name, day, identity, remarks in zip(views, names, days, series.identities, remarks_on(series))
-    ]
-    return _page(f"Lesions over {len(names)} visits" if len(names) > 1 else names[0], visits, state)
+    """The page of a `series_state`. `views`, from `views.view_of`, and `names` go by capture, and `dates` by visit."""
+    pictures = list_pictures(series, tracks)
+    titles = series.album.titles(names)
+    visits = []
+    for visit, (title, day) in enumerate(zip(titles, dates or [None] * len(titles))):
+        captures = series.album.captures(visit)
+        captions = [_caption(k, pictures[k], series.identities[k]) for k in captures]
+        remarks = [pictures[captures[0]].remark] if len(captures) == 1 else []
+        about = {"name": title, "date": day and day.isoformat(), "remarks": list(filter(None, remarks))}
+        visits.append(sheet_of([views[k] for k in captures], captions) | about)
+    return _page(f"Lesions over {len(titles)} visits" if len(titles) > 1 else titles[0], visits, state)
 
 
 def visit_page(name: str, visit: Visit, view: Json, heading: Heading = NO_HEADING) -> Page:
@@ -142,9 +153,8 @@ def visit_page(name: str, visit: Visit, view: Json, heading: Heading = NO_HEADIN
     ]
     unlike = track_unlikeness(tracks)
     lesions = [
-        _lesion(tracks[index], unlike[index], [_sighting(tracks[index][0], visit, None)])
+        _lesion(tracks[index], unlike[index], [_sighting(tracks[index][0], visit)])
         for index in order_of(tracks, unlike)
     ]
-    return _page(
-        name, [view | {"name": name, "date": None, "remarks": []}], _state(visit_summary(visit), lesions, heading)
-    )
+    sheet = sheet_of([view], [_caption(0, Picture(0, name), "")]) | {"name": name, "date": None, "remarks": []}
+    return _page(name, [sheet], _state(visit_summary(visit), lesions, heading))

@@ -10,15 +10,15 @@ import numpy as np
 from skin3d_tf.config import DEFAULT, Config
 from skin3d_tf.results import counts
 from skin3d_tf.results.current import current_record
-from skin3d_tf.results.ranking import tally
 from skin3d_tf.results.recorded import TRACKS
 from skin3d_tf.results.track import track_files
+from skin3d_tf.series.album import Album
 from skin3d_tf.shipped import DETECTOR_KIND
 from skin3d_tf.visit import Source
 from tf_meshcnn.app import stored
 from tf_meshcnn.app.batch import Outcome
-from tf_meshcnn.app.errors import InputError
 from tf_meshcnn.app.store import names
+from tf_meshcnn.app.store.record import Record
 from tf_meshcnn.app.study import Entry, Made, Patient, path_in, read_study, run_study
 from tf_meshcnn.app.tables import Table
 
@@ -34,14 +34,13 @@ def _listed_source(table: Table, entry: Entry, scale: float) -> Source:
 
 
 def _track_patient(config: Config, same_person: bool, sources: Mapping[int, Source], patient: Patient) -> list[Made]:
-    for day, entries in patient.visits.items():
-        if len(entries) > 1 or entries[0].path.is_dir():
-            raise InputError(f"the visit of {day} has several files, and a visit is one scan or photograph so far")
-    own = [sources[entry.index] for (entry,) in patient.visits.values()]
+    album = Album.of([[sources[entry.index] for entry in entries] for entries in patient.visits.values()])
     dates = list(patient.visits)
-    if record := current_record(patient.folder, names.TRACKS, own, config, dates):
+    days = [dates[visit] for visit in album.visit_of]
+    if record := current_record(patient.folder, names.TRACKS, album.sources, config, days):
         return [Made(patient.folder, record.summary)]
-    return [Made(patient.folder, tally(track_files(own, patient.folder, config, dates=dates, same_person=same_person)))]
+    track_files(album, patient.folder, config, dates=dates, same_person=same_person)
+    return [Made(patient.folder, (Record.read(patient.folder) or Record(None)).summary)]
 
 
 def track_study(
@@ -51,6 +50,7 @@ def track_study(
 
     Args:
         table: Has the columns patient, date and file, and may have mm_per_pixel, units, texture and lesions.
+            All files and folders of one patient and date are one visit.
         out: Gets a folder for each patient, and tracks.csv and visits.csv for all of them.
         config: The settings.
         usual: Its `units`, `flip_v` and `mm_per_pixel` hold for the rows that give none.

@@ -11,7 +11,7 @@ from skin3d_tf.config import DEFAULT, Config
 from skin3d_tf.follow import follow
 from skin3d_tf.lesions import given
 from skin3d_tf.lesions.memo import FOLDER, Memo
-from skin3d_tf.results import counts, report, writers
+from skin3d_tf.results import counts, pictures, report, writers
 from skin3d_tf.results.current import recipe_for
 from skin3d_tf.results.detect import detect_into
 from skin3d_tf.results.earlier import Earlier, listing_of
@@ -28,8 +28,10 @@ from skin3d_tf.results.recorded import (
 )
 from skin3d_tf.series import corrections, numbers
 from skin3d_tf.series import pins as pinning
+from skin3d_tf.series.album import Album, Given
 from skin3d_tf.series.correct import correct, edits_of_pins, pins_of
 from skin3d_tf.series.corrections import Corrections, Edit, Heading
+from skin3d_tf.series.dating import dates_of
 from skin3d_tf.series.numbers import Ledger
 from skin3d_tf.series.record import Series
 from skin3d_tf.shipped import DETECTOR_KIND
@@ -55,6 +57,7 @@ OWN_NAMES = (
     corrections.FILE,
     numbers.FILE,
     counts.FILE,
+    pictures.FILE,
     kinds.RECORD,
     kinds.SET_ASIDE,
 )
@@ -87,12 +90,10 @@ def _completed(index: int, source: Source, earlier: Sequence[Earlier]) -> Source
     return source
 
 
-def _kept_dates(count: int, earlier: Sequence[Earlier]) -> list[date | None]:
-    """Those that earlier runs were given. A visit that is new has none."""
+def _dates(album: Album, earlier: Sequence[Earlier]) -> list[date | None]:
+    """Those that earlier runs had, or else the visits' own."""
     kept = {index: day for result in earlier for index, day in result.dates.items()}
-    if [kept[index] for index in sorted(kept)] != sorted(kept.values()):
-        raise InputError("the visits are not in the order of their earlier dates; give them oldest first", "--dates")
-    return [kept.get(index) for index in range(count)]
+    return dates_of(album, kept, [result.places for result in earlier])
 
 
 def _kept_heading(earlier: Sequence[Earlier], patient: str) -> Heading:
@@ -150,20 +151,21 @@ def _write_tracks(
     heading: Heading,
 ) -> list[Track]:
     tracks = list_tracks(series, dates)
-    writers.write_tracks(draft / TRACKS, tracks, series.visits, dates)
+    writers.write_tracks(draft / TRACKS, tracks, series.album, dates)
+    pictures.write_pictures(draft, pictures.list_pictures(series, tracks))
     state = report.series_state(series, tracks, heading)
-    (draft / "report.html").write_bytes(report.series_page(series, state, list(written), names, dates).html())
+    (draft / "report.html").write_bytes(report.series_page(series, tracks, state, list(written), names, dates).html())
     series.memo.write(draft)
     series.ledger.write(draft)
     return tracks
 
 
 def track_files(
-    sources: Sequence[Source],
+    sources: Sequence[Given] | Album,
     out: Path,
     config: Config = DEFAULT,
     *,
-    dates: Sequence[date] | None = None,
+    dates: Sequence[date | None] | None = None,
     pins: Path | None = None,
     previous: Path | None = None,
     same_person: bool = False,
@@ -176,10 +178,10 @@ def track_files(
     """Track lesions through scans or photographs, and write the result.
 
     Args:
-        sources: The visits, oldest first.
+        sources: The visits, oldest first. Each is a file or a folder, or a list of those.
         out: The result's folder. An earlier result there is replaced, and its work and corrections are taken over.
         config: The settings.
-        dates: The visits'. Without them, those of an earlier result are kept, as are its scales and units.
+        dates: The visits'. Without them, an earlier result's are kept, or else read from EXIF or a folder's name.
         pins: A table of matches that a person has decided, to add to those in force.
         previous: Another earlier result to take over from.
         same_person: Whether to go on when visits share no skin that can be recognised.
@@ -196,20 +198,25 @@ def track_files(
         InputError: If an input cannot be used, or something in `out` would be lost. `out` is then left as it was.
     """
     stored.read_manifest(config.model, DETECTOR_KIND)
-    if dates and (len(dates) != len(sources) or list(dates) != sorted(dates)):
-        raise InputError(f"give {len(sources)} dates, one for each visit, oldest first", "--dates")
+    album = Album.of(sources)
+    captures = album.sources
+    known = [day for day in dates or [] if day]
+    if dates and (len(dates) != album.count or known != sorted(known)):
+        raise InputError(f"give {album.count} dates, one for each visit, oldest first", "--dates")
+    if pins and album.has_several:
+        raise InputError("an id names no one lesion where a visit has several files; join them in review", "--pins")
     out = Path(out)
-    paths = [Path(source.path) for source in sources]
-    inputs = [path for source in sources for path in source.files] + ([Path(pins)] if pins else [])
-    _check_readable(sources, inputs)
-    pinned = pinning.read_pins(Path(pins), len(sources)) if pins else []
+    paths = [Path(source.path) for source in captures]
+    inputs = [path for source in captures for path in source.files] + ([Path(pins)] if pins else [])
+    _check_readable(captures, inputs)
+    pinned = pinning.read_pins(Path(pins), album.count) if pins else []
     names = result_names(paths, OWN_NAMES)
     outside = [path for path in inputs if not (enclose and path.is_relative_to(enclose))]
 
     def work(new: Staging) -> list[Track]:
-        earlier = _earlier_results(out, Path(previous) if previous else None, sources)
-        listed = [_completed(index, source, earlier) for index, source in enumerate(sources)]
-        days = dates or _kept_dates(len(sources), earlier)
+        earlier = _earlier_results(out, Path(previous) if previous else None, captures)
+        listed = replace(album, sources=[_completed(index, source, earlier) for index, source in enumerate(captures)])
+        days = dates or _dates(album, earlier)
         one_person = same_person or any(result.same_person for result in earlier)
 
         def begin(series: Series) -> None:
@@ -225,17 +232,18 @@ def track_files(
             if edits is not None:
                 correct(series, edits)
             else:
-                _apply_decisions(series, earlier, pinned, {k for k, source in enumerate(sources) if source.lesions})
+                _apply_decisions(series, earlier, pinned, {k for k, source in enumerate(captures) if source.lesions})
             named = heading or _kept_heading(earlier, patient).over(series.identities)
             tracks = _write_tracks(new.folder, series, names, days, folders.finish(series), named)
-        RunRecord(record_visits(new.folder, series, names, days, enclose), config, one_person).write(new.folder)
+        recorded = record_visits(new.folder, series, names, days, enclose)
+        RunRecord(recorded, config, one_person, album.left_out).write(new.folder)
         Corrections(tuple(series.edits), tuple(pinned) or earlier[-1].stored.last_pins, named).write(new.folder)
-        if in_force := pins_of(series):
+        if not album.has_several and (in_force := pins_of(series)):
             pinning.write_pins(new.folder / pinning.FILE, in_force)
         counts.write_counts(new.folder, tracks, days)
         new.recipe = recipe_for(out, config)
         new.settings, new.doubts = settings_of(config), doubts(tracks)
-        new.summary = report.series_summary(series, tracks, names)
+        new.summary = report.series_summary(series, tracks)
         return tracks
 
     return rewrite(out, kinds.TRACKS, work, list(map(ScanFile.of, paths)), outside)[0]
@@ -246,20 +254,24 @@ class Run:
     """What a result was made from, so that it can be made again with other corrections."""
 
     folder: Path
-    sources: list[Source]
+    album: Album
     config: Config
     dates: list[date | None]
     same_person: bool
     identities: list[str]
 
+    @property
+    def sources(self) -> list[Source]:
+        return self.album.sources
+
     @classmethod
     def read(cls, folder: Path) -> "Run":
         """Of a result of `track` or `detect`. Raises `InputError` for one of format 1, until it is run again."""
         record = RunRecord.read(folder)
-        sources = [visit.source(folder) for visit in record.visits]
-        dates = [visit.day for visit in record.visits]
+        album = record.album(folder)
+        dates = album.by_visit([visit.day for visit in record.visits])
         identities = [visit.identity for visit in record.visits]
-        return cls(folder, sources, record.config, dates, record.same_person, identities)
+        return cls(folder, album, record.config, dates, record.same_person, identities)
 
     def _check_unchanged(self) -> None:
         for source, identity in zip(self.sources, self.identities):
@@ -271,7 +283,7 @@ class Run:
         self._check_unchanged()
         ledger = Earlier.read(self.folder, self.sources).numbers(self.identities)
         memo = Memo(self.folder)
-        return follow(self.sources, self.config, edits=edits, ledger=ledger, memo=memo, same_person=self.same_person)
+        return follow(self.album, self.config, edits=edits, ledger=ledger, memo=memo, same_person=self.same_person)
 
     def rewrite(self, edits: Sequence[Edit], ledger: Ledger | None = None, heading: Heading | None = None) -> None:
         """Write the result again with these corrections, and no others. Raises `InputError` as `follow` does."""
@@ -281,4 +293,14 @@ class Run:
             detect_into(sources[0], self.folder, self.config, edits=edits, ledger=ledger, heading=heading)
             return
         enclose = self.folder / ENCLOSED if (self.folder / ENCLOSED).is_dir() else None
-        track_files(sources, self.folder, self.config, enclose=enclose, edits=edits, ledger=ledger, heading=heading)
+        album = replace(self.album, sources=sources)
+        track_files(
+            album,
+            self.folder,
+            self.config,
+            dates=self.dates,
+            enclose=enclose,
+            edits=edits,
+            ledger=ledger,
+            heading=heading,
+        )

@@ -16,6 +16,7 @@ from skin3d_tf.results import report
 from skin3d_tf.results.ranking import order_of, track_unlikeness, unlikeness
 from skin3d_tf.results.views import view_of
 from skin3d_tf.rulers.drawing import with_reading
+from skin3d_tf.series.album import Album
 from skin3d_tf.skin.atlas import Atlas
 from skin3d_tf.skin.images import encode
 from skin3d_tf.skin.scans import BodyScan, Capture, Photograph
@@ -38,7 +39,7 @@ TRACK_COLUMNS = (
     *(f"{name}_per_year" for name in CHANGES),
     *("site", "date", "isic_site", "diameter_ratio", "diameter_ratio_since_first", "rank", "unlikeness"),
     *REMARKS,
-    "not_compared",
+    *("not_compared", "picture"),
 )
 
 
@@ -142,19 +143,19 @@ def _sighting_row(seen: Sighting, flat: bool) -> dict[str, Any]:
     return row | dict(zip("xy" if flat else "xyz", seen.point))
 
 
-def write_tracks(
-    path: Path, tracks: Sequence[Track], visits: Sequence[Visit], dates: Sequence[date | None] | None
-) -> None:
+def write_tracks(path: Path, tracks: Sequence[Track], album: Album, dates: Sequence[date | None] | None) -> None:
     """tracks.csv: a row for each track at each visit, from its first sighting on."""
     unlike = track_unlikeness(tracks)
     ranks = np.argsort(order_of(tracks, unlike)) + 1
+    pictures = album.pictures
     rows = []
     for index, track in sorted(enumerate(tracks), key=lambda entry: entry[1][0].number):
         shared = {"track": track[0].number, "rank": ranks[index], "unlikeness": round(unlike[index], 2)}
         if sited := next((seen.lesion for seen in track if seen.lesion and seen.lesion.site), None):
             shared |= {"site": sited.site, "isic_site": sited.isic_site}
-        for scan, (seen, visit) in enumerate(zip(track, visits)):
+        for scan, seen in enumerate(track):
             if seen.status:
                 when = {"scan": scan, "date": day.isoformat() if dates and (day := dates[scan]) else None}
-                rows.append(shared | when | _sighting_row(seen, visit.source.is_photograph))
+                row = shared | when | _sighting_row(seen, album.sources[seen.capture].is_photograph)
+                rows.append(row | {"picture": pictures[seen.capture] if np.isfinite(seen.point).all() else None})
     write_table(path, TRACK_COLUMNS, rows)

@@ -114,8 +114,9 @@ def _ensure(series: Series, mark: Mark, *, adding: bool = False) -> Seen | None:
 def _part(series: Series, seen: Seen) -> None:
     history = series.history
     track = history.track_of(*seen)
-    if (history.members[: seen[0], track] != DUMMY).any():
-        history.part(track, seen[0])
+    start = series.of_its_visit(seen[0]).start
+    if (history.members[:start, track] != DUMMY).any():
+        history.part(track, start)
 
 
 def _join(series: Series, earlier: Seen, later: Seen) -> None:
@@ -125,20 +126,24 @@ def _join(series: Series, earlier: Seen, later: Seen) -> None:
     second = history.track_of(*later)
     visit = later[0]
     sighted = history.members != DUMMY
-    clashing = sighted[:, first] & sighted[:, second]
+    own, other = series.of_its_visit(earlier[0]), series.of_its_visit(visit)
+    after, start = (earlier[0] + 1, visit) if own == other else (own.stop, other.start)
+    days = np.arange(len(sighted)) if own == other else np.array(series.visit_of)  # two views of one day may be joined
+    clashing = np.isin(days, np.intersect1d(days[sighted[:, first]], days[sighted[:, second]]))
     if not clashing.any():
         history.merge(np.array([first]), np.array([second]), visit)
     elif first != second:
-        cut = next((between for between in range(earlier[0] + 1, visit) if clashing[between]), visit)
+        cut = next((between for between in range(after, start) if clashing[between]), start)
         tail = history.part(first, cut, UNDECIDED) if sighted[cut:, first].any() else None
         head = None
-        if sighted[: earlier[0] + 1, second].any():
+        if sighted[:after, second].any():
             head = second
-            second = history.part(second, earlier[0] + 1, UNDECIDED)
+            second = history.part(second, after, UNDECIDED)
         history.merge(np.array([first]), np.array([second]), visit)
         if tail is not None and head is not None:
             _swap(series, head, tail)
-    history.visits[visit].confidence[first] = 1
+    for capture in other:
+        history.visits[capture].confidence[first] = 1
 
 
 def _swap(series: Series, head: int, tail: int) -> None:
@@ -252,7 +257,7 @@ def check_join(series: Series, first: Mark, second: Mark) -> None:
     """Raise `InputError` if two marks, on different scans of the series, lie too far apart to be one lesion."""
     earlier, later = sorted((first, second), key=lambda mark: series.identities.index(mark.scan))
     if earlier.scan == later.scan:
-        raise InputError("both lesions are of one visit")
+        raise InputError("both lesions are in one scan or photograph")
     if (apart_mm := _apart_mm(series, earlier, later)) > FARTHEST_JOIN_MM:
         raise InputError(f"they lie {apart_mm / 10:.0f} cm apart on the skin, so they cannot be one lesion")
 

@@ -13,6 +13,7 @@ from skin3d_tf.lesions.find import numbered
 from skin3d_tf.lesions.lesion import Lesion
 from skin3d_tf.lesions.memo import Memo
 from skin3d_tf.lesions.second_look import lesions_in_photograph, lesions_on_scan
+from skin3d_tf.series.album import Album
 from skin3d_tf.series.corrections import Edit
 from skin3d_tf.series.history import History
 from skin3d_tf.series.numbers import Ledger
@@ -26,14 +27,16 @@ from skin3d_tf.tracking.register.warp import OWN_MM, Sites, Warp, completed, sca
 from skin3d_tf.tracking.stages import THERE, Fates, Link, Method, Pair, Side
 from skin3d_tf.visit import Source, Visit
 from tf_meshcnn.app.identity import digest_of
-from tf_meshcnn.mesh.core import Mesh, tangent_axes
+from tf_meshcnn.mesh.core import Mesh, components, tangent_axes
 
 SCANS_IN_MEMORY = 6
 
 
 @dataclass
 class Series:
-    """Visits with their tracks. Each list has an entry for each visit, but for `related`, `edits` and `ledger`.
+    """Captures with their tracks. Each is related to the others as a visit of its own; the `album` groups them by day.
+
+    Each list but `edits` has an entry for each capture.
 
     Attributes:
         method: The stages that it is made with.
@@ -46,6 +49,9 @@ class Series:
         related: How much larger the later visit is, for each pair (earlier, later) that shares skin.
         edits: The corrections that belong to it.
         ledger: The numbers that its lesions have, or have had.
+        album: Which captures are of one visit.
+        overlaps: Where a visit has several captures: the warp of each pair that shares skin. No others are related.
+        close_ups: The related pairs that are aligned on one lesion alone.
     """
 
     method: Method
@@ -58,8 +64,21 @@ class Series:
     related: dict[tuple[int, int], float] = field(default_factory=dict)
     edits: list[Edit] = field(default_factory=list)
     ledger: Ledger = field(default_factory=Ledger)
+    album: Album = field(default_factory=Album)
+    overlaps: dict[tuple[int, int], Warp] = field(default_factory=dict)
+    close_ups: frozenset[tuple[int, int]] = frozenset()
     _fit_keys: list[object] = field(default_factory=list)
     _patterns: MutableMapping[Visit, Pattern] = field(default_factory=WeakKeyDictionary)
+
+    @property
+    def visit_of(self) -> list[int]:
+        """Each capture's visit."""
+        return self.album.visit_of or list(range(len(self.visits)))
+
+    def of_its_visit(self, index: int) -> range:
+        """The captures of one visit with this one."""
+        first = self.visit_of.index(self.visit_of[index])
+        return range(first, first + self.visit_of.count(self.visit_of[index]))
 
     def scan(self, index: int) -> Capture:
         return self.open(self.visits[index].source)
@@ -134,9 +153,9 @@ class Series:
 
     def _side(self, index: int, open_lesions: np.ndarray) -> Side:
         visit = self.visits[index]
-        lists = visit.lesions, visit.sites, visit.diameters_mm
+        lists = visit.lesions, visit.sites, visit.diameters_mm, open_lesions
         return Side(
-            self.skin(index), lambda: self._pattern(index), visit.fit, self.templates[index], *lists, open_lesions
+            self.skin(index), lambda: self._pattern(index), visit.fit, self.templates[index], *lists, visit.scaled
         )
 
     def _anchors(self, earlier: int, later: int) -> Warp:
@@ -152,11 +171,14 @@ class Series:
     def _link(self, earlier: int, later: int, tracks: list[np.ndarray], anchors: Warp | None) -> Link:
         members = self.history.members[[earlier, later]]
         known = members.T[(members != DUMMY).all(0)]
+        overlap = self.overlaps.get((earlier, later))
+        visits_apart = self.visit_of[later] - self.visit_of[earlier]
         asked = [own[chosen] for own, chosen in zip(members, tracks)]
 
         def compute() -> dict[str, Any]:
             sides = self._side(earlier, asked[0]), self._side(later, asked[1])
-            return asdict(self.method.link(Pair(*sides, known, successive=later == earlier + 1, anchors=anchors)))
+            pair = Pair(*sides, known, visits_apart <= 1, anchors, overlap)
+            return asdict(self.method.link(pair))
 
         fits = self._fit_keys[: sum(map(bool, self.templates[: later + 1]))]
         sides = [
@@ -168,9 +190,16 @@ class Series:
             )
             for index, own in zip((earlier, later), asked)
         ]
-        inputs = self.method.identity, digest_of(fits), sides, known.tolist(), later - earlier
+        inputs = (
+            self.method.identity,
+            digest_of(fits),
+            sides,
+            known.tolist(),
+            visits_apart,
+            len(overlap or ()),
+        )
         kept = self.memo.get("links", inputs, compute)
-        return Link(Fates(**kept["forward"]), Fates(**kept["backward"]), kept["scale"], kept["shares_skin"])
+        return Link(**kept | {way: Fates(**kept[way]) for way in ("forward", "backward")})
 
     def list_lesions(
         self, index: int, points_mm: np.ndarray, diameters_mm: list[float | None], found_by: str
@@ -182,7 +211,9 @@ class Series:
 
         def measure() -> list[Lesion]:
             if isinstance(scan, Photograph):
-                return lesions_in_photograph(scan, visit.mm_per_unit, points, diameters_mm, found_by)
+                return lesions_in_photograph(
+                    scan, visit.mm_per_unit, points, diameters_mm, found_by, scaled=visit.scaled
+                )
             return lesions_on_scan(scan, visit.mm_per_unit, points, diameters_mm, found_by)
 
         inputs = self.skin_key(index), visit.scaled, points.tolist(), diameters_mm, found_by
@@ -207,6 +238,9 @@ class Series:
 
     def connect(self, earlier: int, later: int, only: np.ndarray | None = None) -> None:
         """Ask each of two visits about the other's lesions, or about `only` some tracks, where that is still open."""
+        whole_bodies = self.templates[earlier] and self.templates[later]
+        if self.album.has_several and not whole_bodies and (earlier, later) not in self.overlaps:
+            return
         history = self.history
         ways = (earlier, later), (later, earlier)
         tracks = [history.open_tracks(*way) for way in ways]
@@ -218,12 +252,21 @@ class Series:
         link = self._link(earlier, later, tracks, None if only is None else self._anchors(earlier, later))
         if link.shares_skin and (only is None or (earlier, later) not in self.related):
             self.related[earlier, later] = link.scale
+        if link.close_ups and only is None and (link.forward.partners != DUMMY).any():
+            self.close_ups |= {(earlier, later)}
         for way, own, fates in zip(ways, tracks, (link.forward, link.backward)):
             history.expect(*way, own, fates)
             self._second_look(*way, own, fates)
         matched = link.forward.partners != DUMMY
         partners = [history.track_of(later, partner) for partner in link.forward.partners[matched]]
         history.merge(tracks[0][matched], np.array(partners, int), later)
+
+    @property
+    def strangers(self) -> list[int]:
+        """The visits to which no shared skin leads from the first."""
+        pairs = np.array(self.visit_of)[np.array([*self.related, *self.overlaps], int).reshape(-1, 2)]
+        groups = components(pairs, self.visit_of[-1] + 1)
+        return np.flatnonzero(groups != groups[0]).tolist()
 
     @property
     def scales(self) -> np.ndarray:

@@ -201,6 +201,7 @@ class ScaleFrom(Enum):
     PERSON = "given"
     FILE = "stated in the file"
     RULER = "read from a ruler"
+    OVERLAP = "carried over from a picture of the same skin"
     NOWHERE = "unknown"
 
 

@@ -1,7 +1,7 @@
 // What a person can decide about lesions. Edits name points on scans, as corrections.json does.
 
 import { choose, chosen } from "choice.js";
-import { SERIES, sighted } from "lesions.js";
+import { pictureAt, SERIES, sighted } from "lesions.js";
 import { panes, shownVisits } from "panes.js";
 import { byId, complain, control, make, onPress } from "shared/dom.js";
 import { edits } from "shared/edits.js";
@@ -17,10 +17,10 @@ import { distance, least } from "shared/values.js";
 const ON_IT_MM = 1.5; // a click this near to a lesion's middle is on it, however small it is
 
 /** @type {(visit: number, point: number[]) => {scan: string, point: number[]}} */
-const markAt = (visit, point) => ({
-  scan: scene.visits[visit].identity,
-  point: point.map((mm) => mm / scene.visits[visit].mm_per_unit),
-});
+const markAt = (visit, point) => {
+  const { identity, shift, mm_per_unit } = pictureAt(visit, point);
+  return { scan: identity, point: point.map((mm, axis) => (mm - shift[axis]) / mm_per_unit) };
+};
 /** @type {(lesion: Lesion, visit?: number) => ReturnType<typeof markAt>} By default, at its last sighting. */
 const markOf = (lesion, visit = sighted(lesion).at(-1)) => markAt(visit, lesion.sightings[visit].point);
 /** @param {Lesion} lesion */
@@ -42,7 +42,8 @@ function confirm(lesion) {
   const at = markOf(lesion);
   if (lesion.checked) return edits.add({ kind: "unconfirm", at });
   const earlier = sighted(lesion).map((visit) => markOf(lesion, visit));
-  return edits.add({ kind: "confirm", at, earlier: earlier.slice(0, -1), as_of: scene.visits.at(-1).identity });
+  const latest = scene.visits.at(-1).pictures.at(-1);
+  return edits.add({ kind: "confirm", at, earlier: earlier.slice(0, -1), as_of: latest.identity });
 }
 
 /**
@@ -60,8 +61,9 @@ function joinTool(lesion) {
   /** @type {(hit: Hit | undefined, pane: Pane) => unknown} */
   const click = (hit, { visit }) => {
     if (!hit) return;
-    const own = sighted(lesion).filter((other) => other !== visit);
-    if (!own.length) return complain("click it at another visit");
+    const { capture } = pictureAt(visit, hit.point);
+    const own = sighted(lesion).filter((other) => lesion.sightings[other].capture !== capture);
+    if (!own.length) return complain("click it in another picture");
     // A click beside a listed lesion means the spot that was clicked, and not that neighbour.
     const gap = ({ sightings }) => distance(sightings[visit].point, hit.point);
     const nearest = least(
@@ -76,7 +78,7 @@ function joinTool(lesion) {
     );
     return follow({ kind: "join", at, other, adds: !listed });
   };
-  return { hint: `Click lesion ${lesion.label} at the other visit.`, click };
+  return { hint: `Click lesion ${lesion.label} in the other picture.`, click };
 }
 
 /**

@@ -1,6 +1,6 @@
 // The chosen lesion: its pictures at each visit, its notes and its figures.
 
-import { growthOf, needsLook, notesOf, SERIES, sighted, sizeOrLack, verdictOf, visitTitle } from "lesions.js";
+import { growthOf, needsLook, notesOf, pictures, SERIES, sighted, sizeOrLack, verdictOf, visitTitle } from "lesions.js";
 import { shownVisits } from "panes.js";
 import { portrait, sign, sizeChart } from "portraits.js";
 import { byId, control, figures, make } from "shared/dom.js";
@@ -21,7 +21,8 @@ export function blink() {
  * @param {number} visit
  */
 function caption(seen, visit) {
-  const words = [sizeOrLack(seen), seen.id !== null && `id ${seen.id}`, seen.excised && "excised after"];
+  const picture = scene.visits[visit].pictures.length > 1 && seen.point && pictures.get(seen.capture).name;
+  const words = [sizeOrLack(seen), picture, seen.id !== null && `id ${seen.id}`, seen.excised && "excised after"];
   const facts = [...words, ...scene.visits[visit].remarks].filter(Boolean).join(" · ");
   return make("figcaption", {}, SERIES && make("b", {}, visitTitle(visit)), make("div", { className: "note" }, facts));
 }

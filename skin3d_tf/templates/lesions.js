@@ -1,14 +1,15 @@
 // The lesions as report.py gives them, and the words for them.
 
-import { scene } from "shared/page.js";
-import { fixed } from "shared/values.js";
+import { onShow, scene, state } from "shared/page.js";
+import { fixed, least } from "shared/values.js";
 
 /**
  * @typedef {object} Sighting One lesion at one visit. Lengths are in the visit's millimetres.
  * @property {string | null} id Null if the visit lacks it.
  * @property {string | null} status
  * @property {boolean} shown Whether the visit shows it, or its skin clearly without it.
- * @property {number[] | null} point Where it is or would be.
+ * @property {number} capture The scan or photograph that shows it best.
+ * @property {number[] | null} point Where it is or would be, in that capture.
  * @property {number[] | null} normal
  * @property {number[][] | null} axes Along the sides of its crop.
  * @property {number | null} size
@@ -39,6 +40,35 @@ import { fixed } from "shared/values.js";
  */
 
 export const SERIES = scene.visits.length > 1;
+/** @type {Map<number, any>} By capture. A visit's pictures lie side by side, each moved by its `shift`. */
+export const pictures = new Map(scene.visits.flatMap((visit) => visit.pictures.map((own) => [own.capture, own])));
+
+/** @type {(picture: {bounds: number[][]}, point: number[]) => number} */
+const outside = ({ bounds: [low, high] }, point) =>
+  Math.hypot(...point.map((mm, axis) => Math.max(0, low[axis] - mm, mm - high[axis])));
+
+/** @type {(visit: number, point: number[]) => any} */
+export const pictureAt = (visit, point) => least(scene.visits[visit].pictures, (own) => outside(own, point));
+
+/**
+ * Move the sightings to where their pictures lie. A place beyond its picture's edge would be on a neighbour.
+ * @param {Lesion[]} lesions
+ */
+function layOut(lesions) {
+  for (const [visit, { pictures: own }] of scene.visits.entries()) {
+    if (own.length < 2) continue;
+    for (const seen of lesions.map(({ sightings }) => sightings[visit]).filter((one) => !laidOut.has(one))) {
+      const picture = pictures.get(seen.capture);
+      const shifted = (point) => point.map((mm, axis) => mm + picture.shift[axis]);
+      laidOut.add(seen);
+      seen.drawn = seen.drawn.map(shifted);
+      seen.point &&= shifted(seen.point);
+      if (seen.id === null && seen.point && outside(picture, seen.point) > 1) seen.point = seen.axes = null;
+    }
+  }
+}
+const laidOut = new WeakSet();
+onShow(() => layOut(state.lesions)); // before all that import this draw
 
 /** @param {Lesion} lesion */
 export const needsLook = (lesion) => lesion.needs_look;
@@ -58,7 +88,7 @@ export const visitTitle = (visit) => scene.visits[visit].date ?? scene.visits[vi
  */
 export function visitInFull(visit) {
   const { date, name, remarks } = scene.visits[visit];
-  return [date, name].filter(Boolean).join(", ") + (remarks.length ? ` (${remarks.join(" and ")})` : "");
+  return [date, name !== date && name].filter(Boolean).join(", ") + (remarks.length ? ` (${remarks.join(" and ")})` : "");
 }
 
 /** @param {string} name */

@@ -1,6 +1,6 @@
 // The views of one or two visits, and how one follows the other to the same skin.
 
-import { visitInFull } from "lesions.js";
+import { pictureAt, visitInFull } from "lesions.js";
 import { SIGNS } from "portraits.js";
 import { scene } from "shared/page.js";
 import { markers, paint, solid, textured, vector } from "shared/shapes.js";
@@ -13,6 +13,7 @@ const CLOSE_UP_MM = 60; // across a view of one lesion
 const REACH_PX = 12; // of a click on a marker
 const DRAWING_WIDTHS = 2.5; // of a lesion, across the view in which its outline is drawn
 const LEAST_DRAWING_MM = 15;
+const NAMED_FROM_PX = 220; // of a picture's width on the screen
 /** @type {Map<number, Promise<import("three").Mesh[]>>} */
 const loading = new Map();
 /** @type {Map<number, import("three").Mesh[]>} By visit, once `loadSurfaces` is done. */
@@ -115,11 +116,15 @@ export class Pane {
   // the wider the view, the more of them have a say.
   follow(leader, lesions) {
     const { target, rotation, mmPerPx, width } = leader.view;
-    const anchors = lesions
+    const middle = vector(leader.view.pick()?.point ?? target);
+    const placed = lesions
       .map(({ sightings }) => [sightings[leader.visit], sightings[this.visit]])
       .filter(([from, to]) => from.axes && to.axes);
+    const { capture } = pictureAt(leader.visit, [...middle]);
+    const inView = placed.filter(([from]) => from.capture === capture);
+    const nearest = least(inView, ([from]) => vector(from.point).distanceTo(middle));
+    const anchors = inView.filter(([, to]) => to.capture === nearest[1].capture);
     if (!anchors.length) return;
-    const middle = vector(leader.view.pick()?.point ?? target);
     const blurMm = 0.15 * width * mmPerPx;
     const shift = vector([0, 0, 0]);
     const turns = new THREE.Vector4(0, 0, 0, 0);
@@ -146,6 +151,17 @@ export class Pane {
       .applyQuaternion(turn)
       .multiplyScalar(scale / total);
     this.view.look(shift.divideScalar(total).add(behind), turn.multiply(rotation), (mmPerPx * scale) / total);
+  }
+
+  // Where a visit has several pictures: each one's name, and what is the matter with it.
+  drawCaptions(context) {
+    const { pictures } = scene.visits[this.visit];
+    if (pictures.length < 2) return;
+    for (const { name, remark, bounds } of pictures) {
+      const [[left, top], [right, bottom]] = bounds.map((corner) => this.view.project(corner));
+      const words = [Math.abs(right - left) > NAMED_FROM_PX && name, remark.split(":")[0]].filter(Boolean);
+      if (words.length) pill(context, words.join(": "), (left + right) / 2, Math.max(top, bottom) - 14);
+    }
   }
 
   // Brackets round the chosen lesion, or round the place where it would be.

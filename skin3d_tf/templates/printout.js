@@ -62,6 +62,9 @@ function opening(listed) {
     SERIES && make("p", {}, `Visits: ${[...scene.visits.keys()].map(visitInFull).join("; ")}.`),
     scene.visits.some(({ remarks }) => remarks.length) &&
       make("p", { className: "flag" }, "A blurred or dark picture can hide a change."),
+    ...scene.visits
+      .flatMap(({ pictures }) => (pictures.length > 1 ? pictures : []))
+      .map(({ name, remark }) => remark && make("p", { className: "flag" }, `${name} is ${remark}.`)),
     scene.visits.some(({ scaled }) => !scaled) && make("p", {}, "A picture without a scale gives no sizes."),
     listed.some(({ sightings }) => sightings.some(({ regions }) => regions.length)) &&
       make("p", {}, "A blue line is a lesion's outline, and dashed yellow shows where it has changed."),

@@ -49,6 +49,7 @@ function turnAll(way) {
 function wire(pane) {
   pane.view.onMove = () => lead(pane);
   pane.view.onOverlay = (context) => {
+    pane.drawCaptions(context);
     pane.drawChosen(context, chosen());
     if (tool?.drawnIn?.() === pane) drawStroke(pane.view, context);
   };

@@ -23,6 +23,7 @@ class Side:
     """One visit of a pair. `sites` and `diameters` have a row for each of its `lesions`.
 
     `open` lists those whose fate at the other visit is asked. A whole body has a `fit`, and from that its `template`.
+    Its millimetres are real ones if it is `scaled`.
     """
 
     skin: Skin
@@ -33,6 +34,7 @@ class Side:
     sites: Sites
     diameters: np.ndarray
     open: np.ndarray
+    scaled: bool = True
 
     @cached_property
     def pattern(self) -> Pattern:
@@ -49,6 +51,7 @@ class Pair:
     """Two visits. Unless they are `successive`, a visit between them may have joined the `known` lesions (k, 2).
 
     They have `anchors` if they were related before, and are asked again about a lesion that a person has added.
+    They have an `overlap` if the skin that they share has been found already.
     """
 
     earlier: Side
@@ -56,6 +59,7 @@ class Pair:
     known: np.ndarray
     successive: bool
     anchors: Warp | None = None
+    overlap: Warp | None = None
 
     @property
     def whole(self) -> bool:
@@ -79,12 +83,16 @@ class Fates(Guess):
 
 @dataclass(frozen=True, eq=False)
 class Link:
-    """The fates of a pair's open lesions, each way. `scale` is the later visit's size over the earlier's."""
+    """The fates of a pair's open lesions, each way. `scale` is the later visit's size over the earlier's.
+
+    Two `close_ups` are taken to show one lesion because they were given together, though their skin does not prove it.
+    """
 
     forward: Fates
     backward: Fates
     scale: float
     shares_skin: bool
+    close_ups: bool = False
 
 
 @dataclass(frozen=True)

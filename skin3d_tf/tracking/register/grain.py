@@ -9,7 +9,7 @@ from scipy.spatial import cKDTree
 
 from skin3d_tf.skin.skins import TOWARDS_CAMERA, WARMER, PhotographedSkin
 from skin3d_tf.tracking.register.growth import MOST_ROUNDS, STRAY_SPREADS
-from skin3d_tf.tracking.register.warp import Guess, Sites, Warp
+from skin3d_tf.tracking.register.warp import Guess, Sites, Warp, scales_of
 
 WORKING_PX = 1500  # the long side, at which a portrait still shows pores
 GRAIN_PX = (0.9, 3.5)  # the grain is the difference of these two Gaussians
@@ -23,6 +23,7 @@ MOST_TRIES = 3
 LEAST_CORRELATION = 0.45
 CLEAR_PEAK = 0.75  # the next peak has at most this share of the best; along an edge or a hair it has more
 FEWEST_ANCHORS = 60  # two portraits of one person give hundreds
+LIKE_SIZE = 1.4  # two pictures within this zoom show one grain
 MIDDLE_SHARE = 0.3  # of a picture's width and height, where the person is
 LEAST_OF_THE_MIDDLE = 0.1
 LEAST_COMPANY = 3  # of other anchors within `FRONT_PX`
@@ -58,10 +59,13 @@ class Picture:
         """Its width and height."""
         return np.array(self.grey.shape[::-1]) * self.pixel_mm
 
-    def halved(self) -> "Picture":
-        height, width = np.array(self.grey.shape) // 2
-        grey = cv2.resize(self.grey[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
-        return Picture(grey, self.warm[: 2 * height : 2, : 2 * width : 2], 2 * self.pixel_mm)
+    def reduced(self, factor: float) -> "Picture":
+        factor = min(factor, *self.grey.shape)
+        grey, warm = (
+            cv2.resize(layer, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
+            for layer in (self.grey, self.warm.view(np.uint8))
+        )
+        return Picture(grey, warm > 0, factor * self.pixel_mm)
 
     @cached_property
     def grain(self) -> np.ndarray:
@@ -145,11 +149,22 @@ def _misses_the_middle(first: Picture, second: Picture, warp: Warp) -> bool:
     return bool(anchored.sum() < LEAST_OF_THE_MIDDLE * len(in_view))
 
 
+def _at_one_size(first: Picture, second: Picture, seeds: Warp) -> tuple[Picture, Picture]:
+    """A close-up shows a finer grain than an overview does, until it is reduced to that."""
+    zoom = float(np.median(scales_of(seeds.maps))) * first.pixel_mm / second.pixel_mm
+    return first.reduced(1 / zoom) if zoom < 1 / LIKE_SIZE else first, second.reduced(
+        zoom
+    ) if zoom > LIKE_SIZE else second
+
+
 def grow_by_grain(first: Picture, second: Picture, seeds: Warp) -> Warp:
     """The anchors that follow from `seeds`, which are only hints. Empty if the two only look alike.
 
     The fine grain proves that it is the same skin. Where that is too smooth or too stretched, its mottling goes on.
     """
+    if not seeds:
+        return seeds
+    first, second = _at_one_size(first, second, seeds)
     front_mm = FRONT_PX * first.pixel_mm
     warp = _borne_out(_grown(first, second, first.sites, seeds), front_mm)
     if len(warp) < FEWEST_ANCHORS or (
@@ -157,4 +172,4 @@ def grow_by_grain(first: Picture, second: Picture, seeds: Warp) -> Warp:
     ):
         return Warp.empty()
     left = first.sites[warp.tree.query(first.sites.keys)[0] > front_mm / 2]
-    return _borne_out(warp + _grown(first.halved(), second.halved(), left, warp + seeds), front_mm)
+    return _borne_out(warp + _grown(first.reduced(2), second.reduced(2), left, warp + seeds), front_mm)

@@ -1,0 +1,75 @@
+"""pictures.csv: what each scan or photograph was good for, and which skin was not photographed again."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+
+import numpy as np
+
+from skin3d_tf.series.quality import remarks_on
+from skin3d_tf.series.record import Series
+from skin3d_tf.tracks import Track
+from tf_meshcnn.app.tables import write_table
+
+FILE = "pictures.csv"
+MOST_OF_IT = 0.5  # of a picture's lesions. The next visit should show more
+MOST_NAMED = 4  # pictures in a summary
+NOT_AGAIN = "not photographed again"
+PARTLY_AGAIN = "only partly photographed again"
+NOT_BEFORE = "not photographed before"
+CLOSE_UP = "taken to show the same lesion as the close-up before"
+ALONE = "not placed: it shares no skin with another picture"
+
+
+@dataclass(frozen=True)
+class Picture:
+    """One file of the visit `scan`. One of no use has only a `remark`.
+
+    It shows so many `lesions`, of whose skin the next visit does not show `unseen_next`, and `overlaps` so many others.
+    """
+
+    scan: int
+    picture: str
+    lesions: int | None = None
+    unseen_next: int | None = None
+    overlaps: int | None = None
+    remark: str = ""
+
+
+def _coverage(series: Series, visit: int, others: list[int], lesions: int, unseen: int | None) -> list[str]:
+    """In words, for a capture that shares skin with captures of the visits in `others`."""
+    if not series.album.has_several:
+        return []
+    words = [NOT_BEFORE] if visit and min(others, default=visit) >= visit else []
+    if unseen is not None and unseen == lesions and visit + 1 not in others:
+        words.append(NOT_AGAIN)
+    elif unseen and unseen >= MOST_OF_IT * lesions:
+        words.append(PARTLY_AGAIN)
+    return words if others else [*words, ALONE]
+
+
+def list_pictures(series: Series, tracks: Sequence[Track]) -> list[Picture]:
+    """The series' captures in order, and then the files that were left out."""
+    album = series.album
+    pairs = {*series.related, *series.overlaps}
+    pictures = []
+    for capture, (visit, name, faults) in enumerate(zip(album.visit_of, album.pictures, remarks_on(series))):
+        own = [tracks[track] for track in np.flatnonzero(series.history.visits[capture].sighted)]
+        unseen = sum(not track[visit + 1].shown for track in own) if visit + 1 < album.count else None
+        others = [album.visit_of[sum(pair) - capture] for pair in pairs if capture in pair]
+        words = faults + _coverage(series, visit, others, len(own), unseen)
+        words += [CLOSE_UP] * any(capture == later for _, later in series.close_ups)
+        pictures.append(Picture(visit, name, len(own), unseen, len(others), " and ".join(words)))
+    return pictures + [Picture(one.visit, one.picture, remark=f"of no use: {one.cause}") for one in album.left_out]
+
+
+def in_words(pictures: Sequence[Picture]) -> str:
+    """The remarks without their causes, to follow a summary."""
+    remarks = [f"; {one.picture} is {one.remark.partition(':')[0]}" for one in pictures if one.remark]
+    shortened = len(remarks) > MOST_NAMED or any(":" in one.remark for one in pictures)
+    return "".join(remarks[:MOST_NAMED]) + (f"; {FILE} says more" if shortened else "")
+
+
+def write_pictures(folder: Path, pictures: Sequence[Picture]) -> None:
+    rows = map(asdict, sorted(pictures, key=lambda one: one.scan))
+    write_table(folder / FILE, [column.name for column in fields(Picture)], rows)

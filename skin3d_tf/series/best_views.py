@@ -1,0 +1,140 @@
+"""Of all the captures that show a lesion at a visit, the one in which it is listed and compared."""
+
+from copy import deepcopy
+from dataclasses import replace
+from itertools import pairwise, product
+
+import numpy as np
+
+from skin3d_tf.lesions.lesion import Lesion
+from skin3d_tf.series.history import Entries, History
+from skin3d_tf.series.record import Series
+from skin3d_tf.tracking.appearance.presence import UNDECIDED
+from skin3d_tf.tracking.assignment import DUMMY
+from skin3d_tf.tracking.register.warp import Guess
+from tf_meshcnn.mesh.core import tangent_axes
+
+# A choice of views is scored in the logarithm of the pixels across the lesion. These count against that or for it:
+SLANT_COST = 3.0  # for the logarithm of how much more one view is squeezed than the other
+SPREAD_COST = 0.3  # for each millimetre of doubt about the place
+UNALIGNED_COST = 2.0  # for two views that are related only through others
+FOUND_GAIN = 0.15  # for a view in which the detector saw it unaided
+DECIDED_GAIN = 100.0  # for the view in which a person decided something about it
+UNALIGNED_MM = 100.0  # the spread of a sighting that cannot be laid over the one before
+MISSED_WITHIN_MM = 1.5  # on a generated mole map, true absences had a spread of up to 1.2 mm in some view
+ASTRAY_MM = 3.0  # a warp that misses a lesion by more does not hold there
+
+Steps = dict[tuple[int, int, int], Guess]  # one row, by track, earlier capture and later capture
+
+
+def _direct_steps(series: Series) -> Steps:
+    """How the skin around each lesion lies in a capture of a later visit, where the two have a warp of their own."""
+    steps: Steps = {}
+    for (earlier, later), warp in series.overlaps.items():
+        before, after = series.history.visits[earlier], series.history.visits[later]
+        if series.visit_of[earlier] != series.visit_of[later]:
+            tracks = np.flatnonzero(before.sighted & after.sighted)
+            guess = warp.carry(before[tracks])
+            guess = replace(guess, spread=np.hypot(guess.spread, warp.doubt_mm(before[tracks])))
+            holds = guess.misses(after.points[tracks, None])[:, 0] < ASTRAY_MM
+            steps |= {(int(tracks[row]), earlier, later): guess[int(row)] for row in np.flatnonzero(holds)}
+    return steps
+
+
+def _is_decided(lesion: Lesion) -> bool:
+    return bool(lesion.confirmed or lesion.excised or lesion.note or lesion.drawn)
+
+
+def _merit(series: Series, track: int, capture: int) -> float:
+    """Skin that is nearer, or faces the camera, has more pixels."""
+    visit = series.visits[capture]
+    entries = series.history.visits[capture]
+    lesion = visit.lesions[entries.members[track]]
+    pixel_mm = visit.mm_per_unit if visit.source.is_photograph else lesion.measures.get("texel_mm", 1.0)
+    pixels = np.linalg.norm(np.cross(*entries.axes[track])) ** 0.5 / pixel_mm
+    return float(
+        np.log(pixels + 1e-9) + FOUND_GAIN * (lesion.found_by != "second look") + DECIDED_GAIN * _is_decided(lesion)
+    )
+
+
+def _cost(step: Guess | None) -> float:
+    if step is None:
+        return UNALIGNED_COST
+    most, least = np.linalg.svd(tangent_axes(step.normals[None])[0] @ step.maps.T, compute_uv=False)
+    return float(min(SLANT_COST * np.log(most / least) + SPREAD_COST * step.spread, UNALIGNED_COST))
+
+
+def _best_path(series: Series, track: int, choices: list[list[int]], steps: Steps) -> list[int]:
+    """One capture of each of `choices`, by Viterbi's method."""
+    best = {capture: (_merit(series, track, capture), [capture]) for capture in choices[0]}
+    for earlier, later in pairwise(choices):
+        ways = sorted(
+            (best[a][0] + _merit(series, track, b) - _cost(steps.get((track, a, b))), [*best[a][1], b])
+            for a, b in product(earlier, later)
+        )
+        best = {path[-1]: (score, path) for score, path in ways}
+    return max(best.values())[1]
+
+
+def _align(series: Series, track: int, path: list[int], steps: Steps) -> None:
+    """Lay a track's axes in its first view, and lead them on by the views' own warps: errors add up in a chain."""
+    history = series.history
+    first = history.visits[path[0]]
+    change = tangent_axes(first.normals[[track]])[0] @ np.linalg.pinv(first.axes[track])
+    area = np.linalg.norm(np.cross(*first.axes[track]))
+    for entries in history.visits:
+        entries.axes[track] = change @ entries.axes[track]
+        entries.blur[track] *= area
+    first.spread[track] = 0
+    for earlier, later in pairwise(path):
+        before, after = history.visits[earlier], history.visits[later]
+        step = steps.get((track, earlier, later))
+        if step is not None and _cost(step) < UNALIGNED_COST:
+            after.axes[track], after.spread[track] = before.axes[track] @ step.maps, step.spread
+        elif not (series.templates[earlier] and series.templates[later]):
+            after.spread[track] = UNALIGNED_MM
+
+
+def _doubt_vague_absences(entries: Entries) -> None:
+    """Away from its anchors a warp between two sides of a body may lead onto other skin, such as an arm in front."""
+    vague = entries.absent & (entries.spread > MISSED_WITHIN_MM)
+    entries.absent[vague] = False
+    entries.confidence[vague] = UNDECIDED
+
+
+def _where_it_would_be(history: History, track: int, captures: list[int]) -> int:
+    """Of a visit that lacks it: the capture that shows its skin bare, or else places it best."""
+    return min(captures, key=lambda k: (not history.visits[k].absent[track], history.visits[k].spread[track]))
+
+
+def _choose(series: Series, track: int, steps: Steps) -> list[int]:
+    """A track's capture at each visit. Its entries there are brought into line."""
+    history = series.history
+    visits = [series.album.captures(visit) for visit in range(series.album.count)]
+    sighted = ([k for k in captures if history.visits[k].members[track] != DUMMY] for captures in visits)
+    choices = [[k for k in own if history.visits[k].spread[track] < np.inf] or own for own in sighted if own]
+    path = _best_path(series, track, choices, steps)
+    _align(series, track, path, steps)
+    chosen = [_where_it_would_be(history, track, captures) for captures in visits]
+    for capture, (joining, *_) in zip(path, choices):  # a visit's first sighting is what joined it to the visit before
+        chosen[series.visit_of[capture]] = capture
+        confidences = history.visits[capture].confidence
+        confidences[track] = min(confidences[track], history.visits[joining].confidence[track])
+    return chosen
+
+
+def best_views(series: Series) -> tuple[Series, np.ndarray]:
+    """The series with each track at one capture of each visit alone; and those captures, (visits, tracks)."""
+    if not series.album.has_several:
+        return series, np.repeat(np.arange(len(series.visits))[:, None], len(series.history), 1)
+    series = replace(series, history=deepcopy(series.history))
+    for entries, template in zip(series.history.visits, series.templates):
+        if not template:
+            _doubt_vague_absences(entries)
+    steps = _direct_steps(series)
+    chosen = np.array([_choose(series, track, steps) for track in range(len(series.history))], int)
+    chosen = chosen.reshape(-1, series.album.count).T
+    for capture, entries in enumerate(series.history.visits):
+        others = np.flatnonzero(chosen[series.visit_of[capture]] != capture)
+        entries[others] = Entries.unknown(len(others))
+    return series, chosen

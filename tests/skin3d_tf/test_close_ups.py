@@ -1,0 +1,68 @@
+"""Close-ups of one mole, and scales that carry over."""
+
+import cv2
+import numpy as np
+import pytest
+
+from skin3d_tf.follow import follow
+from skin3d_tf.results.ranking import state_of
+from skin3d_tf.series.correct import correct, mark_of
+from skin3d_tf.series.corrections import Edit
+from skin3d_tf.tracks import NO_SCALE, list_tracks
+from skin3d_tf.visit import Source
+from tests import freckles
+from tests.freckles import BROWN, MOLES, PIXEL_MM, boxes, photograph, plain_skin, skin, view
+from tests.samples import SKIN
+
+MIDDLE = (130, 130)
+
+
+def close_up(path, seed, growth, camera):
+    """An egg-shaped mole, on skin that is another in each picture. Returns the path and the mole's box."""
+    image = plain_skin({}, seed)
+    for offset_mm, radius_mm in ((-0.8, 2.6), (1.8, 1.6)):
+        at = np.rint(16 * (np.add(MIDDLE, [growth * offset_mm, 0]) / PIXEL_MM - 0.5)).astype(int).tolist()
+        cv2.circle(image, at, round(16 * growth * radius_mm / PIXEL_MM), (SKIN * (1 - BROWN)).tolist(), -1, shift=4)
+    return photograph(path, image, camera, seed=seed), boxes(camera, {MIDDLE: 6 * growth})
+
+
+@pytest.mark.parametrize("scaled", [True, False])
+def test_close_ups_are_aligned_on_their_mole_and_need_a_scale_to_show_growth(tmp_path, monkeypatch, scaled):
+    takes = [(1.0, 0.0, 5.0), (1.0, 2.0, 7.0), (1.4, -1.0, 6.0)]  # growth, turn and zoom
+    made = [close_up(tmp_path / f"{k}.jpg", k, own[0], view(*own[1:], (2, -1))) for k, own in enumerate(takes)]
+    freckles.detect_as(monkeypatch, *zip(*made))
+    scales = [PIXEL_MM / zoom if scaled else None for *_, zoom in takes]
+    ((first, same, grown),) = list_tracks(
+        follow([Source(path, mm_per_pixel=mm) for (path, _), mm in zip(made, scales)])
+    )
+    turn = np.linalg.pinv(first.axes[:, :2]) @ same.axes[:, :2]
+    assert np.arctan2(turn[0, 1], turn[0, 0]) == pytest.approx(2.0, abs=0.15)
+    if scaled:
+        assert same.change.ratio == pytest.approx(1, abs=0.04) and not same.change.kinds
+        assert grown.change.ratio == pytest.approx(1.4, abs=0.08) and "grew" in grown.change.kinds
+    else:
+        assert same.not_compared == grown.not_compared == NO_SCALE and state_of([first, same, grown]) == "not compared"
+
+
+def test_a_close_up_joins_its_lesion_in_the_overview_by_its_skin_or_by_hand(tmp_path, monkeypatch):
+    near = view(0.7, 4, (-20, 0))
+    overviews = [photograph(tmp_path / f"{k}.jpg", plain_skin(), view(0.1 * k), seed=k) for k in range(2)]
+    shown = photograph(tmp_path / "near.jpg", plain_skin(), near, seed=2)
+    unknown, box = close_up(tmp_path / "unknown.jpg", 3, 0.6, view(0, 6))
+    listed = [boxes(view(), MOLES), boxes(view(0.1), MOLES), boxes(near, MOLES), box]
+    freckles.detect_as(monkeypatch, [*overviews, shown, unknown], listed)
+    series = follow([Source(overviews[0]), [Source(path) for path in (overviews[1], shown, unknown)]])
+    assert sorted((series.history.members >= 0).sum(0)) == [1, *[2] * (len(MOLES) - 1), 3]
+    assert series.history.track_of(2, 0) == series.history.track_of(0, list(MOLES).index((110, 130)))
+
+    correct(series, [Edit("join", mark_of(series, 3, 0), mark_of(series, 1, 0))])
+    assert [state_of(track) for track in list_tracks(series)] == ["stable"] * len(MOLES)
+
+
+def test_a_scale_carries_over_to_a_photograph_of_the_same_skin(tmp_path, monkeypatch):
+    cameras = view(), view(0.5, 1.3, (10, 5))
+    paths = [photograph(tmp_path / f"{k}.jpg", skin(), camera, seed=k) for k, camera in enumerate(cameras)]
+    freckles.detect_as(monkeypatch, paths, [boxes(camera, MOLES) for camera in cameras])
+    series = follow([Source(paths[0], mm_per_pixel=PIXEL_MM), Source(paths[1])])
+    assert series.visits[1].mm_per_unit == pytest.approx(PIXEL_MM / 1.3, rel=0.01)
+    assert [after.diameter_mm for _, after in list_tracks(series)] == pytest.approx([4] * len(MOLES), abs=0.25)
