@@ -138,13 +138,16 @@ def main() -> None:
     data = Path(program.DATA.value)
     if SHIPPED.value:
         program.publish(measure_stumps(FinishLineModel()), "stumps.csv")
-        publish(score_whole_arches(FinishLineModel(), data), "shipped")
+        dies = sorted((data / "dies" / "test").glob("*.ply"))
+        publish(score_trials(dies, FinishLineModel(), data) + score_whole_arches(FinishLineModel(), data), "shipped")
     if CHOSEN_FOLDS.value:
         folds = [int(fold) for fold in CHOSEN_FOLDS.value]
         publish(cross_validate(data, Path(program.OUT.value), folds), "cross_validation")
 
 
 if __name__ == "__main__":
-    SHIPPED = flags.DEFINE_boolean("shipped", True, "Score the shipped model on arches without preparations.")
+    SHIPPED = flags.DEFINE_boolean(
+        "shipped", True, "Score the shipped model on the test dies, whole arches and generated stumps."
+    )
     CHOSEN_FOLDS = flags.DEFINE_list("folds", list(map(str, range(FOLDS))), "The folds to train and score.")
     program.run(main)

@@ -26,7 +26,7 @@ from tf_meshcnn.mesh.clipping import clipped
 from tf_meshcnn.mesh.files import read_scan
 from tf_meshcnn.mesh.surface import Surface
 
-STEPS = 20_000
+STEPS = 9000
 DIE_COPIES = 23  # as many as the grafts give, since only real dies show where a technician draws
 ROUNDS = 3  # of grafts in each setting; the last of them has two preparations side by side
 BASE_MM = 1.2  # under the line
@@ -80,7 +80,7 @@ def make_model(examples: Sequence[Sequence[Example]], out: Path, dies: Sequence[
 
 def main() -> None:
     data = Path(program.DATA.value)
-    dies = sorted((data / "dies").glob("*/*.ply"), key=lambda path: path.name)
+    dies = sorted((data / "dies" / "train").glob("*.ply"))
     examples = [examples_from(path, training_arches(data)) for path in progress(dies, "dies")]
     print(make_model(examples, Path(program.OUT.value), dies))
 

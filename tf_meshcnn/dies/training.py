@@ -16,7 +16,7 @@ from tf_meshcnn.learning import loop, schedule
 from tf_meshcnn.learning.held_out import SEEN, seen_in_training
 from tf_meshcnn.nets.die import Architecture, DieNetwork, build_network
 
-ARCHITECTURE = Architecture(widths=(32, 48, 64), regions=3, ridges=3)
+ARCHITECTURE = Architecture(ridges=3)
 STEPS = 5000
 RATE = 4e-3
 FINE_TUNING_RATE = 5e-4

@@ -20,7 +20,7 @@ SMALLEST_MM2 = 25.0  # the smallest public preparation, a lateral incisor, has 5
 SHORTEST_LINE_MM = 10.0
 CORE_MM = 1.0  # nearer the line than this, a probability says where the line is and not whether there is one
 LEAST_RECOGNITION = 0.5  # below this, not even a person's click makes it a preparation
-VIEW_VERTICES = (1900, 1500, 1150)  # each network errs differently on each simplification of a die
+VIEW_VERTICES = (1900, 1650, 1450, 1250, 1100)  # each network errs differently on each simplification of a die
 VOTE_MM = 1.0  # the length of a section that counts as one verdict of the network
 SURE_LOGIT = 5.0  # no one view may outvote the others
 

@@ -26,7 +26,7 @@ def insertion_axis(*preparations: Mesh, blocking: Blocking | None = None) -> np.
     covered = np.cumsum(areas)
     drawn = np.searchsorted(covered, (np.arange(NORMALS) + 0.5) / NORMALS * covered[-1])
     normals = np.vstack([one.face_normals for one in preparations])[drawn].astype(np.float32)
-    axis = unit(sum(one.area_vectors.sum(0) for one in preparations))
+    axis = unit(np.sum([one.area_vectors.sum(0) for one in preparations], 0))
     for step in SEARCH_STEPS:
         candidates = unit(axis + step * GRID @ tangent_axes(axis[None])[0])
         facing = normals @ candidates.T.astype(np.float32)

@@ -43,8 +43,8 @@ def rounded(value: float | None, decimals: int) -> float | None:
 def _all_round(values: np.ndarray, decimals: int) -> Json:
     """`measured` is the share of the way round at which there is a value."""
     known = values[~np.isnan(values)]
-    figures = {"median": np.median, "least": np.min, "most": np.max}
-    spread = {name: rounded(figure(known), decimals) if len(known) else None for name, figure in figures.items()}
+    figures = np.percentile(known, [50, 0, 100]) if len(known) else np.full(3, np.nan)
+    spread = {name: rounded(figure, decimals) for name, figure in zip(("median", "least", "most"), figures)}
     return spread | {"measured": round(len(known) / len(values), 2)}
 
 
