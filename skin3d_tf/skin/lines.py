@@ -122,5 +122,6 @@ def filled(image: np.ndarray, gaps: np.ndarray) -> np.ndarray:
 
 
 def shaven(image: np.ndarray, pixel_mm: float) -> np.ndarray:
-    """A uint8 RGB image without its dark hairs."""
-    return filled(image, lines_in(image, pixel_mm, HAIR))
+    """A uint8 RGB image without its dark hairs. The paint comes from beyond their blur, or it would leave spots."""
+    hair = lines_in(image, pixel_mm, HAIR)
+    return cv2.copyTo(filled(image, widened(hair, 1)), hair.view(np.uint8), image.copy())
