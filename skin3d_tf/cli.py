@@ -78,7 +78,7 @@ def _track_study(given: FlagValues) -> list[InputError]:
     from skin3d_tf import jobs
     from tf_meshcnn.app.study import say_study
 
-    for name in ("dates", "pins", "previous", "lesions", "texture"):
+    for name in ("dates", "pins", "previous", "patient", "lesions", "texture"):
         if given[name].value:
             raise InputError("is for one patient; leave it out of a study, whose table says what it can", f"--{name}")
     (usual,) = _sources([given.study], given)
@@ -107,6 +107,7 @@ def track(paths: list[Path], given: FlagValues) -> list[InputError]:
         pins=given.pins,
         previous=given.previous,
         same_person=given.same_person,
+        patient=given.patient or "",
     )
     print(f"{(Record.read(given.out) or Record(None)).summary} -> {given.out / 'report.html'}")
     return []
@@ -184,6 +185,7 @@ SERIES = (
     listed("dates", "The visits' dates, such as 2025-03-31, in place of those in EXIF or folders' names."),
     path("pins", "A table of matches that you have decided: scan,id,earlier_id. Later runs keep them."),
     path("previous", "An earlier result whose work and corrections to take over. By default, --out."),
+    options.text("patient", "The name for the printout, where the result has none yet."),
     switch("same_person", "List the visits together even if they share no skin that can be recognised."),
 )
 SEED = number("seed", "Chooses what is generated.", 0, 0)

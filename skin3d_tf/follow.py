@@ -81,7 +81,10 @@ def check_related(series: Series) -> None:
         cause = f"it shares no skin that can be recognised with {names[0]}; they must overlap and be sharp"
         if first.fit and own.fit:
             cause = f"too few of its lesions match those of {names[0]}"
-        raise InputError(f"{cause}. To list them together all the same, give --same_person", names[stranger])
+        raise InputError(
+            f"{cause}. To list them together all the same, give --same_person, and join a few lesions in review",
+            names[stranger],
+        )
 
 
 def follow(

@@ -5,6 +5,7 @@ from datetime import date
 
 import numpy as np
 
+from skin3d_tf.lesions.lesion import MEASURES
 from skin3d_tf.lesions.second_look import BOX_MARGIN_MM, USUAL_DIAMETER_MM
 from skin3d_tf.results.pictures import Picture, in_words, list_pictures
 from skin3d_tf.results.ranking import (
@@ -25,6 +26,7 @@ from skin3d_tf.visit import SMALLEST_MM, Visit
 from tf_meshcnn.app.pages import Json, Page
 
 COUNTED_FROM_MM = (2, 5)
+OVER_TIME = ("longest_mm", "contrast", "irregularity", "asymmetry")  # the measures that the page lists for each visit
 
 
 def visit_summary(visit: Visit) -> str:
@@ -46,6 +48,10 @@ def _across_mm(seen: Sighting, visit: Visit) -> float:
     return seen.diameter_mm or USUAL_DIAMETER_MM * bool(seen.lesion)
 
 
+def _finite(measures: dict[str, float], names: Sequence[str]) -> Json:
+    return {name: measures[name] for name in names if np.isfinite(measures.get(name, np.nan))}
+
+
 def _sighting(seen: Sighting, visit: Visit) -> Json:
     """In the millimetres of its own `capture`, which is `visit`."""
     placed = bool(np.isfinite(seen.point).all())
@@ -57,6 +63,7 @@ def _sighting(seen: Sighting, visit: Visit) -> Json:
         "normal": seen.normal.round(3).tolist() if placed else None,
         "axes": seen.axes.round(4).tolist() if placed and seen.axes is not None else None,
         "capture": seen.capture,
+        "measures": _finite(seen.lesion.measures, OVER_TIME) if seen.lesion else {},
         "size": seen.diameter_mm,
         "across": _across_mm(seen, visit),
         "ratio": seen.since_first.ratio,
@@ -84,7 +91,7 @@ def _lesion(track: Track, unlike: float, sightings: list[Json], several: bool = 
         "colour_change": growth and growth.colour,
         "confidence": round(float(min(confidences)), 3) if confidences else None,
         "unlikeness": None if np.isnan(unlike) else round(float(unlike), 2),
-        "measures": {name: value for name, value in latest_lesion(track).measures.items() if np.isfinite(value)},
+        "measures": _finite(latest_lesion(track).measures, MEASURES),
         "checked": track[-1].confirmed,
         "sightings": sightings,
     }

@@ -39,7 +39,7 @@ def _track_patient(config: Config, same_person: bool, sources: Mapping[int, Sour
     days = [dates[visit] for visit in album.visit_of]
     if record := current_record(patient.folder, names.TRACKS, album.sources, config, days):
         return [Made(patient.folder, record.summary)]
-    track_files(album, patient.folder, config, dates=dates, same_person=same_person)
+    track_files(album, patient.folder, config, dates=dates, same_person=same_person, patient=patient.name)
     return [Made(patient.folder, (Record.read(patient.folder) or Record(None)).summary)]
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from skin3d_tf.body.places import locate, template_geodesics
 from skin3d_tf.lesions.lesion import Lesion
 from skin3d_tf.series import drawn
+from skin3d_tf.series.by_hand import align_by_joins
 from skin3d_tf.series.corrections import Edit, Mark
 from skin3d_tf.series.pins import Pin
 from skin3d_tf.series.record import Series
@@ -167,6 +168,8 @@ def _join_all(series: Series, edit: Edit) -> list[Seen]:
     for earlier, later in pairwise(sightings):
         if earlier[0] != later[0]:
             _join(series, earlier, later)
+            if edit.kind == "join":
+                align_by_joins(series, earlier[0], later[0])
     for seen in fresh:
         _look_for(series, seen)
     return sightings

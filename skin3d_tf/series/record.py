@@ -52,6 +52,7 @@ class Series:
         album: Which captures are of one visit.
         overlaps: Where a visit has several captures: the warp of each pair that shares skin. No others are related.
         close_ups: The related pairs that are aligned on one lesion alone.
+        aligned_by_hand: Those whose overlap follows from lesions that a person joined.
     """
 
     method: Method
@@ -67,6 +68,7 @@ class Series:
     album: Album = field(default_factory=Album)
     overlaps: dict[tuple[int, int], Warp] = field(default_factory=dict)
     close_ups: frozenset[tuple[int, int]] = frozenset()
+    aligned_by_hand: frozenset[tuple[int, int]] = frozenset()
     _fit_keys: list[object] = field(default_factory=list)
     _patterns: MutableMapping[Visit, Pattern] = field(default_factory=WeakKeyDictionary)
 

@@ -44,16 +44,20 @@ function showPortraits(lesion) {
 
 /** @param {Lesion} lesion */
 function figuresOf(lesion) {
-  const { measures } = lesion;
+  /** @type {(name: string, digits: number, unit?: string) => string} At each visit that measured it, oldest first. */
+  const overTime = (name, digits, unit = "") => {
+    const values = sighted(lesion).map((visit) => fixed(lesion.sightings[visit].measures[name], digits));
+    return values.some(Boolean) ? values.map((value) => value || "?").join(" → ") + unit : "";
+  };
   return figures([
     ["Growth", growthOf(lesion)],
     ["Colour shift", fixed(lesion.colour_change, 1, " ΔE")],
     ["Confidence", SERIES && lesion.confidence !== null && percent(lesion.confidence)],
     ["Unlikeness", fixed(lesion.unlikeness, 1)],
-    ["Longest", fixed(measures.longest_mm, 1, " mm")],
-    ["Contrast", fixed(measures.contrast, 0, " ΔE")],
-    ["Irregularity", fixed(measures.irregularity, 2)],
-    ["Asymmetry", fixed(measures.asymmetry, 2)],
+    ["Longest", overTime("longest_mm", 1, " mm")],
+    ["Contrast", overTime("contrast", 0, " ΔE")],
+    ["Irregularity", overTime("irregularity", 2)],
+    ["Asymmetry", overTime("asymmetry", 2)],
   ]);
 }
 

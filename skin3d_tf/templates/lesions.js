@@ -14,6 +14,7 @@ import { fixed, least } from "shared/values.js";
  * @property {number[][] | null} axes Along the sides of its crop.
  * @property {number | null} size
  * @property {number} across
+ * @property {Record<string, number>} measures Those that are followed over time.
  * @property {number | null} ratio Against its first sighting.
  * @property {{jpeg: string, width_mm: number | null, outline: number[][]} | null} crop
  * @property {{kind: string, outline: number[][]}[]} regions Where the crop has changed.

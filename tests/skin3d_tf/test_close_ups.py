@@ -59,6 +59,19 @@ def test_a_close_up_joins_its_lesion_in_the_overview_by_its_skin_or_by_hand(tmp_
     assert [state_of(track) for track in list_tracks(series)] == ["stable"] * len(MOLES)
 
 
+def test_two_joins_align_photographs_that_nothing_else_could(tmp_path, monkeypatch):
+    moles = dict.fromkeys([(100, 100), (150, 105), (125, 160), (122, 118), (135, 135)], 4.0)
+    cameras = view(), view(1.0, 1.2)
+    paths = [photograph(tmp_path / f"{k}.jpg", plain_skin(moles, k), cameras[k], seed=k) for k in range(2)]
+    freckles.detect_as(monkeypatch, paths, [boxes(camera, moles) for camera in cameras])
+    series = follow([Source(path) for path in paths], same_person=True)
+    assert len(series.history) == 2 * len(moles)
+    correct(series, [Edit("join", mark_of(series, 1, k), mark_of(series, 0, k)) for k in (0, 2)])
+    tracks = list_tracks(series)
+    assert [(before.lesion.id, after.lesion.id) for before, after in tracks] == [(k, k) for k in "12345"]
+    assert [after.change.ratio for _, after in tracks] == pytest.approx([1] * len(moles), abs=0.05)
+
+
 def test_a_scale_carries_over_to_a_photograph_of_the_same_skin(tmp_path, monkeypatch):
     cameras = view(), view(0.5, 1.3, (10, 5))
     paths = [photograph(tmp_path / f"{k}.jpg", skin(), camera, seed=k) for k, camera in enumerate(cameras)]
