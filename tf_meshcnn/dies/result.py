@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tf_meshcnn.dies.measuring.insertion import insertion_axis, top_of, undercut_mm2
+from tf_meshcnn.dies.insertion import insertion_axis, top_of, undercut_mm2
 from tf_meshcnn.dies.prepare import Die
 from tf_meshcnn.dies.regions import heights_above
 from tf_meshcnn.dies.sections import Slicer

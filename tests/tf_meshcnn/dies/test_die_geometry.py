@@ -12,7 +12,7 @@ from tf_meshcnn.dies.data.examples import closed
 from tf_meshcnn.dies.evaluation import Score, compare, figures_of
 from tf_meshcnn.dies.find import find_finish_line
 from tf_meshcnn.dies.finding import ridge
-from tf_meshcnn.dies.measuring.insertion import insertion_axis, undercut_degrees
+from tf_meshcnn.dies.insertion import insertion_axis, undercut_degrees
 from tf_meshcnn.dies.regions import heights_above
 from tf_meshcnn.dies.sections import SAMPLE_MM, Slicer
 from tf_meshcnn.mesh import curves

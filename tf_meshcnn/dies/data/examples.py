@@ -5,7 +5,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from tf_meshcnn.dies import prepare
 from tf_meshcnn.dies.data.labelled import LabelledDie
-from tf_meshcnn.dies.measuring.insertion import insertion_axis
+from tf_meshcnn.dies.insertion import insertion_axis
 from tf_meshcnn.dies.regions import FAR_MM, heights_above
 from tf_meshcnn.dies.sections import SAMPLE_MM, STATION_MM, Slicer
 from tf_meshcnn.mesh import curves

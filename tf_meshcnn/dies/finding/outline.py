@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from tf_meshcnn.dies.measuring.insertion import insertion_axis, top_of
+from tf_meshcnn.dies.insertion import insertion_axis, top_of
 from tf_meshcnn.dies.model import FinishLineModel
 from tf_meshcnn.dies.prepare import Die, coarse_mesh
 from tf_meshcnn.dies.sections import SAMPLE_MM, Sections

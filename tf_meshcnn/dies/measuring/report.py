@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tf_meshcnn.dies.measuring.insertion import insertion_axis, undercut_mm2
+from tf_meshcnn.dies.insertion import insertion_axis, undercut_mm2
 from tf_meshcnn.dies.measuring.room import Clearance, Neighbours, room_of
 from tf_meshcnn.dies.measuring.walls import Walls, edge_at, walls_of
 from tf_meshcnn.dies.prepare import Cast

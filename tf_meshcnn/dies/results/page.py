@@ -7,7 +7,7 @@ import numpy as np
 from tf_meshcnn.app import pages
 from tf_meshcnn.app.pages import Json, Page
 from tf_meshcnn.dies.case import Case, Preparation
-from tf_meshcnn.dies.measuring.insertion import undercut_degrees
+from tf_meshcnn.dies.insertion import undercut_degrees
 from tf_meshcnn.dies.result import SURE
 from tf_meshcnn.dies.results import facts
 from tf_meshcnn.mesh.core import Mesh
