@@ -12,13 +12,22 @@ DRAWN_PX_PER_MM = 40
 
 @dataclass(frozen=True)
 class Graduation:
-    """Ticks `pitch_mm` apart. Those whose number is a multiple of one of `longer` grow, and of two grow twice."""
+    """Ticks `pitch_mm` apart. Those whose number is a multiple of one of `longer` grow, and of two grow twice.
+
+    They grow in length, or in width if `bold`.
+    """
 
     pitch_mm: float
     longer: tuple[int, ...]
+    bold: bool = False
 
 
-METRIC = {"millimetres": Graduation(1, (5, 10)), "half millimetres": Graduation(0.5, (2, 10, 20))}
+METRIC = {
+    "millimetres": Graduation(1, (5, 10)),
+    "half millimetres": Graduation(0.5, (2, 10, 20)),
+    "centimetres longer": Graduation(1, (10,)),
+    "fifths bolder": Graduation(1, (5,), bold=True),
+}
 OTHER = {
     "sixteenths of an inch": Graduation(25.4 / 16, (2, 4, 8, 16)),
     "thirty-seconds of an inch": Graduation(25.4 / 32, (2, 4, 8, 16)),
@@ -34,8 +43,9 @@ def _printed(rng: Random, graduation: Graduation, length_mm: float) -> np.ndarra
     first = rng.integers(20)
     for count, x in enumerate(np.arange(0.5, length_mm, graduation.pitch_mm) * DRAWN_PX_PER_MM):
         rank = sum((first + count) % period == 0 for period in graduation.longer)
-        end = round(shortest + rank * step)
-        ink[:end, round(x - half_width) : round(x + half_width)] = 255
+        end = round(shortest + (0 if graduation.bold else rank * step))
+        own_half_width = half_width * (1.7 if graduation.bold and rank else 1)
+        ink[:end, round(x - own_half_width) : round(x + own_half_width)] = 255
         if rank and rank == len(graduation.longer):
             cv2.putText(ink, str(rng.integers(10)), (round(x) - 35, end + 110), cv2.FONT_HERSHEY_SIMPLEX, 3.5, 255, 9)
     if rng.random() < 0.4:

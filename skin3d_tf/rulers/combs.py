@@ -35,14 +35,14 @@ class Comb:
         return self.pitch_px * np.array([[cos, sin], [-sin, cos]])
 
     def strip(self, halvings: list[np.ndarray], half_length: int) -> np.ndarray:
-        """The grey picture along the line, with `centre` in the middle. Beyond the picture's edge, that edge."""
+        """The grey picture along the line, with `centre` in the middle. Beyond the picture it is black."""
         level = int(np.clip(np.log2(self.pitch_px / PER_PITCH), 0, len(halvings) - 1))
         half = np.array([half_length, HALF_WIDTH])
         corner = self.centre - half @ self.axes
         matrix = np.c_[self.axes.T / PER_PITCH, corner] / 2**level - [0, 0, 0.5]
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         size = (2 * PER_PITCH * half + 1).tolist()
-        return cv2.warpAffine(halvings[level], matrix, size, flags=flags, borderMode=cv2.BORDER_REPLICATE).astype("f4")
+        return cv2.warpAffine(halvings[level], matrix, size, flags=flags).astype("f4")
 
 
 def halved_again_and_again(image: np.ndarray) -> list[np.ndarray]:

@@ -1,4 +1,4 @@
-"""Tell a millimetre ruler from all else that repeats: its ticks are even, and every fifth is longer.
+"""Tell a millimetre ruler from all else that repeats: its ticks are even, and every fifth or tenth stands out.
 
 On an inch ruler every second, fourth and eighth is longer, and on cloth none is. A wrong scale is worse than none, so
 whatever lacks the pattern is passed over.
@@ -13,7 +13,9 @@ from scipy import ndimage
 from skin3d_tf.rulers.combs import HALF_WIDTH, PER_PITCH, Comb, find_combs, halved_again_and_again
 
 HALF_LENGTH = 30  # the pitches that are read to each side of a comb's centre
-FEWEST_TICKS = 11  # a centimetre
+SHORTEST_MM = 10
+FEWEST_TICKS = 10
+LARGER_BY = 0.1  # the least share by which a marked tick exceeds the others
 MOST_MISSED = 2  # ticks in a row, under a hair or a glare
 FAINTEST = 6.0  # a tick's contrast, in levels of 255
 INKED = 0.4  # of the usual tick's contrast
@@ -21,7 +23,6 @@ INKED = 0.4  # of the usual tick's contrast
 OFF_PITCH = 0.25  # how far from its place a tick is sought
 UNEVEN = 0.07  # how far from its place the usual tick may lie
 SHORTEST = 0.5
-LONGER_BY = 0.2
 SAME_SCALE = 1.1  # the ratio within which two readings agree, and the two ends of one
 MIDDLE = HALF_WIDTH * PER_PITCH
 
@@ -32,8 +33,8 @@ class Ruler:
 
     Attributes:
         mm_per_pixel: The scale.
-        ticks: (k, 2, 2), the x, y of both ends of each millimetre's tick, in the photograph's pixels.
-        millimetres: (k,), each tick's distance from the first.
+        ticks: (k, 2, 2), the x, y of both ends of each tick, in the photograph's pixels.
+        millimetres: (k,), each tick's distance from the first whole millimetre's.
     """
 
     mm_per_pixel: float
@@ -90,15 +91,43 @@ def _ends(ink: np.ndarray, columns: np.ndarray, least: float) -> np.ndarray:
     return np.c_[-bare[MIDDLE::-1].argmax(0), bare[MIDDLE:].argmax(0)] / PER_PITCH
 
 
-def _every(period: int, numbers: np.ndarray, lengths: np.ndarray) -> np.ndarray | None:
-    """The mask of every `period`-th tick, if those are longer than their neighbours and the others are not."""
-    usual = ndimage.percentile_filter(lengths, 35, 7, mode="mirror")
-    longer = lengths > usual + np.maximum(LONGER_BY, 0.1 * usual)
+def _every(period: int, numbers: np.ndarray, sizes: np.ndarray, fewest: int = 2) -> np.ndarray | None:
+    """The mask of every `period`-th tick, if those are larger than their neighbours and the others are not."""
+    excess = sizes / ndimage.percentile_filter(sizes, 35, 7, mode="mirror") - 1
     for phase in range(period):
         marked = numbers % period == phase
-        if longer[marked].sum() >= max(2, 0.7 * marked.sum()) and longer[~marked].mean() < 0.13:
+        if marked.sum() < fewest or marked.all():
+            continue
+        # The fewer are marked, the likelier they are to stand out by chance.
+        noise = np.percentile(np.abs(excess[~marked]), 75)
+        larger = excess > max(LARGER_BY, (1 + 3 / marked.sum()) * noise, np.median(excess[marked]) / 2.5)
+        strays = 0.13 * (~marked).sum() if larger[marked].sum() > 2 else 0  # two hairs can pass for two long ticks
+        if larger[marked].sum() >= max(fewest, 0.7 * marked.sum()) and larger[~marked].sum() <= strays:
             return marked
     return None
+
+
+def _ink_on(ink: np.ndarray, columns: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """How much ink each tick has, so that a bolder one counts as a longer one does."""
+    across = ndimage.uniform_filter1d(ink, PER_PITCH * 3 // 4, axis=1)[:, np.rint(columns).astype(int)]
+    rows = (np.arange(len(ink))[:, None] - MIDDLE) / PER_PITCH
+    return (across * ((rows >= ends[:, 0]) & (rows <= ends[:, 1]))).sum(0)
+
+
+def _millimetres(numbers: np.ndarray, lengths: np.ndarray, inks: np.ndarray) -> np.ndarray | None:
+    """Each tick's place in millimetres, if the ticks have a metric pattern."""
+    halves = _every(2, numbers, lengths)  # of millimetres, or of some part of an inch
+    whole = np.ones(len(numbers), bool) if halves is None else halves
+    places = numbers / (1 if halves is None else 2)
+    if np.ptp(places) < SHORTEST_MM:
+        return None
+    counted = places[whole].astype(int)
+    patterns = [(5, lengths, 2), (5, inks, 3)]
+    even, odd = (np.median(inks[numbers % 2 == phase]) for phase in (0, 1))
+    if abs(even / odd - 1) < LARGER_BY / 2:  # or these could be blurred half millimetres, of which every tenth is long
+        patterns.append((10, lengths, 2))
+    metric = any(_every(period, counted, sizes[whole], fewest) is not None for period, sizes, fewest in patterns)
+    return places - places[whole][0] if metric else None
 
 
 def _read(comb: Comb, strip: np.ndarray) -> Ruler | None:
@@ -111,15 +140,14 @@ def _read(comb: Comb, strip: np.ndarray) -> Ruler | None:
     if len(numbers) < FEWEST_TICKS or not _is_even(numbers, columns, line):
         return None
     ends = _ends(ink, columns, INKED * contrast)
-    if (whole := _every(2, numbers, np.ptp(ends, axis=1))) is not None:  # half millimetres, or inches
-        numbers, columns, ends = numbers[whole] // 2, columns[whole], ends[whole]
-    lengths = np.ptp(ends, axis=1)
-    if len(numbers) < FEWEST_TICKS or np.median(lengths) < SHORTEST or _every(5, numbers, lengths) is None:
+    lengths = np.ptp(ends, axis=1).clip(1 / PER_PITCH)
+    places_mm = _millimetres(numbers, lengths, _ink_on(ink, columns, ends))
+    if places_mm is None or np.median(lengths) < SHORTEST:
         return None
     along = columns / PER_PITCH - HALF_LENGTH
     ticks = comb.centre + np.stack(np.broadcast_arrays(along[:, None], ends), 2) @ comb.axes
-    pixels_per_mm = np.polyfit(numbers, along, 1)[0] * comb.pitch_px
-    return Ruler(float(1 / pixels_per_mm), ticks, numbers - numbers[0])
+    pixels_per_mm = np.polyfit(places_mm, along, 1)[0] * comb.pitch_px
+    return Ruler(float(1 / pixels_per_mm), ticks, places_mm)
 
 
 def read_ruler(image: np.ndarray) -> Ruler | None:

@@ -21,7 +21,7 @@ def test_a_metric_ruler_gives_its_scale_at_any_angle(kind, seed, mm_per_pixel):
     ruler = read_ruler(with_ruler(np.random.default_rng(seed), SKIN, METRIC[kind], mm_per_pixel))
     assert ruler.mm_per_pixel == pytest.approx(mm_per_pixel, rel=0.01)
     along_mm = np.linalg.norm(ruler.ticks.mean(1) - ruler.ticks[0].mean(0), axis=1) * mm_per_pixel
-    np.testing.assert_allclose(along_mm[3:], ruler.millimetres[3:], atol=0.5)
+    np.testing.assert_allclose(along_mm[6:], (ruler.millimetres - ruler.millimetres[0])[6:], atol=0.5)
 
 
 @pytest.mark.parametrize("kind", OTHER)
