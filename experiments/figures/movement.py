@@ -120,9 +120,8 @@ def plan_against_scan(mesh: Mesh, numbers: np.ndarray, rng: np.random.Generator)
         in_place[own] += crown.vertices[0] - set_up.vertices[own[0]] + rng.normal(0, 0.002, 3)
     happened = _happenings(crowns, 0.4, 0, rng)
     first, pose = _posed(set_up.moved(in_place), rng)
-    return Pair(
-        first, _scanned(later_visit(mesh, numbers, happened).subdivided(), 24_000, rng)[0], pose, crowns, happened
-    )
+    later = later_visit(mesh.subdivided(), np.tile(numbers, 4), happened)  # a moved tooth drags the faces at a contact
+    return Pair(first, _scanned(later, 24_000, rng)[0], pose, crowns, happened)
 
 
 CASES = {
@@ -149,6 +148,7 @@ def _score_tooth(series: Series, change: Change, pair: Pair, number: int, figure
     truths = {"moved": np.abs(true.matrix - IDENTITY.matrix).max() > 1e-9, "worn": happened.wear_mm > 0}
     for finding, is_so in (truths | {"receded": happened.recession_mm > 0}).items():
         figures[f"{'found' if is_so else 'false'}_{finding}"].append(finding in findings(change))
+    figures["false_covered"].append("covered" in findings(change))
     for column in ("wear_mm", "recession_mm"):
         if getattr(happened, column) and isinstance(reading := readings(change)[column], Reading):
             figures[column].append(abs(reading.value - getattr(happened, column)))

@@ -9,15 +9,17 @@ from tests.labelled_teeth import UPRIGHT, segmentation
 from tf_meshcnn.app.errors import InputError
 from tf_meshcnn.mesh.core import join, lengths
 from tf_meshcnn.mesh.rigid import Frame, motion
+from tf_meshcnn.mesh.smoothing import relaxed
 from tf_meshcnn.teeth import fdi
 from tf_meshcnn.teeth.comparing.compare import compare
 from tf_meshcnn.teeth.comparing.fates import Fate
 from tf_meshcnn.teeth.comparing.reading import Unmeasured
 from tf_meshcnn.teeth.comparing.superimposing import Basis
+from tf_meshcnn.teeth.data import later_visit as generator
 from tf_meshcnn.teeth.data.generate import generate_arch, generate_set_up
 from tf_meshcnn.teeth.data.later_visit import Happened, later_visit
 from tf_meshcnn.teeth.data.variation import waves
-from tf_meshcnn.teeth.results.comparison_tables import findings, summary
+from tf_meshcnn.teeth.results.comparison_tables import doubts, findings, summary
 
 POSE = motion(np.array([1.0, -2.0, 0.5]), np.zeros(3), np.array([30.0, -12.0, 7.0]))
 ROW = fdi.NUMBERS["lower"][1:-1].tolist()
@@ -160,6 +162,7 @@ def test_a_block_that_moved_as_one_is_doubted_and_named_teeth_settle_it():
     moved_mm = {number: change.movement.moved_mm.value for number, change in changes.items()}
     assert moved_mm == pytest.approx({number: 0.8 * (number in front) for number in ROW}, abs=0.04)
     assert "against each other" in changes_of(first(), later, reference=[36, 41])[1].superimposition.doubt
+    assert "one tooth alone" in changes_of(first(), later, reference=[41])[1].superimposition.doubt
     with pytest.raises(InputError, match="has no tooth 18"):
         compare([first(), later], reference=[18])
 
@@ -192,8 +195,12 @@ def test_each_of_two_jaws_has_a_frame_of_its_own():
     together = segmentation("both", (noisy, as_upper(numbers), above), (lower, numbers, opened))
     comparison = compare([before, together, scanned(lower, numbers)])
     assert [[visit.scan for visit in series.visits] for series in comparison] == [[1], [1, 2]]
-    expected = "Upper jaw, 14 teeth compared; no change beyond the noise. Lower jaw, 14 teeth compared; moved: 31"
-    assert summary(comparison) == expected
+    (unread,) = (own for own in comparison[0].visits[0].changes if isinstance(own.recession.facial_mm, Unmeasured))
+    assert unread.number == 24 and doubts(comparison) == 1  # a lower crown does not quite take an upper one's axes
+    assert summary(comparison) == (
+        "Upper jaw, 14 teeth compared; no change beyond the noise; recession not measured on 1 of them. "
+        "Lower jaw, 14 teeth compared; moved: 31"
+    )
 
 
 def test_another_mouth_is_refused():
@@ -201,3 +208,93 @@ def test_another_mouth_is_refused():
     other = mesh.moved(1.05 * mesh.vertices + 0.3 * waves(mesh.vertices, 4, np.random.default_rng(9)))
     with pytest.raises(InputError, match=r"b\.stl: .* another person's"):
         compare([first(), scanned(other, numbers)], names=["a.stl", "b.stl"])
+
+
+@pytest.mark.parametrize(("drop_mm", "finding"), [(1.0, "receded"), (-1.0, "covered")])
+def test_a_change_of_the_whole_gum_is_not_taken_for_noise(drop_mm, finding):
+    mesh, numbers = arch()
+    on_gum = (mesh.incidence @ (numbers == 0) > 0).astype(float)
+    ramp = relaxed(mesh.moved(np.outer(on_gum, [0, 0, 1])), [0.5] * 4).vertices
+    later = mesh.moved(mesh.vertices - drop_mm * np.maximum(ramp, np.outer(on_gum, [0, 0, 1])))
+    series, _, changes = changes_of(first(), scanned(later, numbers))
+    assert all(finding in findings(change) for change in changes.values()) and doubts([series]) >= len(ROW)
+    assert changes[34].recession.facial_mm.value == pytest.approx(drop_mm, abs=0.15)
+
+
+def test_a_narrow_cleft_on_a_molar_is_recession(monkeypatch):
+    monkeypatch.setattr(generator, "RECESSION_MM", np.array([0.7, 2.0, 3.0]))
+    _, _, changes = changes_of(first(), scanned(after({36: Happened(recession_mm=2.5)}), arch()[1]))
+    own = changes[36].recession
+    assert findings(changes[36]) == ["receded"] and 1.5 < own.facial_mm.value <= own.greatest_mm.value < 2.5
+
+
+def test_the_generator_uncovers_the_facial_side_of_a_leaning_incisor():
+    mesh, numbers = arch()
+    leaning = after({41: Happened(turn_deg=(-40, 0, 0))})
+    drops_mm = (leaning.vertices - later_visit(leaning, numbers, {41: Happened(recession_mm=1.0)}).vertices)[:, 2]
+    margin = np.flatnonzero((mesh.incidence @ (numbers == 41) > 0) & (mesh.incidence @ (numbers == 0) > 0))
+    across_mm, forwards_mm, _ = leaning.vertices[margin[drops_mm[margin].argmax()]] - leaning.vertices[margin].mean(0)
+    assert drops_mm[margin].max() == pytest.approx(1) and abs(across_mm) < 1 and forwards_mm > 1
+
+
+def test_a_scan_that_was_saved_again_is_no_sign_that_nothing_changed():
+    mesh, numbers = arch()
+    half = mesh.centres[:, 0] > 0
+    series, _, changes = changes_of(first(), segmentation("lower", (first().mesh.subset(half), numbers[half], POSE)))
+    assert "saved again" in summary([series]) and isinstance(changes[46].recession, Unmeasured)
+    second = scanned(mesh, numbers)
+    series, _, _ = changes_of(first(), second, second)
+    assert [visit.copied for visit in series.visits] == [False, True] and "no change" not in summary([series])
+
+
+def test_a_tooth_that_stands_or_was_cut_out_of_the_scan_is_not_extracted():
+    mesh, numbers = arch()
+    vertices = mesh.vertices.copy()
+    for number in (46, 33):
+        own = np.unique(mesh.faces[numbers == number])
+        vertices[own] += 0.35 * waves(vertices[own], 3, np.random.default_rng(5))
+    vertices[own] += [-4.5, 2, 0]
+    kept = lengths((mesh.centres - mesh.centres[numbers == 36].mean(0))[:, :2]) > 5.5
+    kept &= numbers != 36
+    _, _, changes = changes_of(first(), scanned(mesh.moved(vertices).subset(kept), (numbers * (numbers != 46))[kept]))
+    lacking = {number: change.fate for number, change in changes.items() if change.fate is not Fate.COMPARED}
+    assert lacking == {46: Fate.UNMATCHED, 33: Fate.UNMATCHED, 36: Fate.NOT_SCANNED}
+
+
+def test_a_mirrored_scan_is_refused_though_its_teeth_fit_their_twins():
+    mesh, numbers = generate_arch(0.4)
+    mesh = mesh.moved(fdi.arch_frame(mesh, fdi.slots_of(numbers)).apply(mesh.vertices))
+    mesh = mesh.moved(mesh.vertices + 0.04 * waves(mesh.vertices, 4, np.random.default_rng(0)))
+    twins = np.where(numbers > 40, numbers - 10, (numbers + 10) * (numbers > 0))
+    with pytest.raises(InputError, match="scan 1: it is a mirror image"):
+        compare([scanned(mesh, numbers, seed=0), scanned(mesh.moved(mesh.vertices * [-1, 1, 1]).flipped(), twins)])
+
+
+def test_the_scan_of_the_other_jaw_is_the_one_that_is_named():
+    mesh, numbers = arch()
+    upper = scanned(mesh.moved(1.3 * mesh.vertices), as_upper(numbers), jaw="upper")
+    with pytest.raises(InputError, match="scan 0: it seems to be the only scan of the upper jaw"):
+        compare([upper, first(), first()])
+
+
+def test_stages_that_were_meshed_anew_share_their_coordinates():
+    plan = generate_set_up("lower")
+    crowns = {number: plan.mesh.subset(plan.numbers == number) for number in ROW}
+    happened = everything_moves()
+    moved = [crown.moved(happened[number].motion_of(crown).apply(crown.vertices)) for number, crown in crowns.items()]
+    numbers = np.repeat(ROW, [len(crown.faces) for crown in moved])
+    stages = scanned(join(list(crowns.values())), numbers, UPRIGHT, seed=0), scanned(join(moved), numbers, UPRIGHT)
+    series, visit, changes = changes_of(*stages)
+    assert visit.superimposition.basis is Basis.PLAN and all(findings(own) == ["moved"] for own in changes.values())
+    assert max(error_mm(series, changes[number], happened[number], crowns[number]) for number in ROW) < 0.05
+
+
+def test_a_sharp_edge_is_not_worn_by_being_meshed_another_way():
+    mesh, numbers = arch()
+    ridged = mesh.vertices.copy()
+    own = np.unique(mesh.faces[numbers == 36])
+    ridged[own[ridged[own, 2].argsort()[-40::4]], 2] += 0.8
+    sharp = mesh.moved(ridged)
+    stages = (sharp.subdivided().subdivided(), np.tile(numbers, 16), UPRIGHT), (sharp, numbers, POSE)
+    _, _, changes = changes_of(*(segmentation("lower", stage) for stage in stages))
+    assert changes[36].enamel.wear_mm.value <= 0.02

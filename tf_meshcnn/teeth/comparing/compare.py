@@ -1,19 +1,20 @@
 """The main job: segmented scans of one mouth to what has changed since the first."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from tf_meshcnn.app.errors import InputError, about
+from tf_meshcnn.app.errors import InputError
 from tf_meshcnn.app.progress import progress
 from tf_meshcnn.mesh.rigid import Frame
 from tf_meshcnn.teeth import fdi
+from tf_meshcnn.teeth.comparing.copies import is_copy
 from tf_meshcnn.teeth.comparing.enamel import Enamel, measure_enamel
 from tf_meshcnn.teeth.comparing.fates import WHY, Fate, fates
 from tf_meshcnn.teeth.comparing.jaw import GUM, Jaw
 from tf_meshcnn.teeth.comparing.movement import Movement, measure_movement
-from tf_meshcnn.teeth.comparing.pairing import is_same_mouth, pair_crowns
+from tf_meshcnn.teeth.comparing.pairing import Match, is_mirrored, is_same_mouth, pair_crowns
 from tf_meshcnn.teeth.comparing.reading import Unmeasured
 from tf_meshcnn.teeth.comparing.recession import Recession, measure_recession
 from tf_meshcnn.teeth.comparing.superimposing import Superimposition, superimpose
@@ -49,13 +50,19 @@ class Change:
 
 @dataclass(frozen=True, eq=False)
 class Visit:
-    """A later `jaw`, in the `scan` with that index; and `noise_mm`, how well its crowns fit the first scan's."""
+    """A later `jaw`, in the `scan` with that index.
+
+    Attributes:
+        noise_mm: How well its crowns fit the first scan's.
+        copied: It is the first scan or the one before it, saved again.
+    """
 
     scan: int
     jaw: Jaw
     superimposition: Superimposition
     noise_mm: float
     changes: tuple[Change, ...]
+    copied: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,16 +82,16 @@ class Series:
         return self.first.frame.then(movement.motion).then(self.first.frame.inverse())
 
 
-def _visit(first: Jaw, later: Jaw, scan: int, reference: Collection[int]) -> Visit:
-    matches = pair_crowns(first, later)
-    if not is_same_mouth(first, matches):
-        other = "another person's" if first.name == later.name else f"the {later.name} jaw, and not the {first.name}"
-        raise InputError(
-            f"its crowns do not have the shapes of the first scan's, so it seems to be {other}; leave it out"
-        )
+def _visit(
+    first: Jaw, later: Jaw, scan: int, matches: Mapping[int, Match], reference: Collection[int], previous: Visit | None
+) -> Visit:
     jaw = superimpose(first, later, matches, reference)
     enamel = measure_enamel(first, later, matches)
     recession = measure_recession(first, later, matches)
+    if copied := is_copy(first, later, jaw.motion):
+        recession = dict.fromkeys(matches, Unmeasured("it is the first scan, saved again"))
+    elif previous:
+        copied = is_copy(previous.jaw, later, previous.superimposition.motion.inverse().then(jaw.motion))
     lost, new = fates(first, later, matches, jaw.motion)
 
     changes = []
@@ -97,7 +104,18 @@ def _visit(first: Jaw, later: Jaw, scan: int, reference: Collection[int]) -> Vis
     for number, fate in new.items():
         changes.append(Change.unmeasured(None, number, jaw.motion.undo(later.crowns[number].centre), fate))
     noise_mm = float(np.median([match.fit.noise_mm for match in matches.values()]))
-    return Visit(scan, later, jaw, noise_mm, tuple(changes))
+    return Visit(scan, later, jaw, noise_mm, tuple(changes), copied)
+
+
+def _refusal(row: Sequence[tuple[int, str]], scan: int, names: Sequence[str]) -> InputError:
+    """Of a scan whose crowns are not the first one's; or of the first, if it is the odd jaw out."""
+    (first, first_jaw), *later = row
+    jaw = dict(later)[scan]
+    if jaw == first_jaw:
+        cause = "its crowns do not have the shapes of the first scan's, so it seems to be another person's"
+        return InputError(f"{cause}, another part of the mouth, or mirrored; leave it out", names[scan])
+    odd, odd_jaw = (first, first_jaw) if len(later) > 1 and first_jaw not in dict(later).values() else (scan, jaw)
+    return InputError(f"it seems to be the only scan of the {odd_jaw} jaw; add another, or leave it out", names[odd])
 
 
 def _scans_by_jaw(results: Sequence[Segmentation]) -> list[list[tuple[int, str]]]:
@@ -140,9 +158,14 @@ def compare(
     found = []
     for first, row in zip(firsts, rows):
         own = [number for number in reference if number in first.crowns]
-        visits = []
+        visits: list[Visit] = []
         for scan, jaw in progress(row[1:], "visits"):
-            with about(names[scan]):
-                visits.append(_visit(first, Jaw.of(results[scan], jaw), scan, own))
+            later = Jaw.of(results[scan], jaw)
+            matches = pair_crowns(first, later)
+            if not is_same_mouth(first, matches):
+                raise _refusal(row, scan, names)
+            if is_mirrored(first, later, matches):
+                raise InputError("it is a mirror image of the first scan; export one of them again", names[scan])
+            visits.append(_visit(first, later, scan, matches, own, visits[-1] if visits else None))
         found.append(Series(row[0][0], first, tuple(visits)))
     return found

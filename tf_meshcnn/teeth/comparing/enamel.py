@@ -8,6 +8,7 @@ from scipy.spatial import cKDTree
 
 from tf_meshcnn.mesh.core import dots
 from tf_meshcnn.mesh.rigid import Frame
+from tf_meshcnn.mesh.surface import Surface
 from tf_meshcnn.teeth.comparing.jaw import Crown, Jaw
 from tf_meshcnn.teeth.comparing.pairing import Match
 from tf_meshcnn.teeth.comparing.reading import Reading, Unmeasured
@@ -17,6 +18,7 @@ GAIN_SAMPLES = 1200
 DEEPEST_MM = 3.0
 CLEAR_OF_MARGIN_MM = 1.0  # nearer to the gum or a neighbour, what differs is mostly theirs
 WELL_WITHIN_MM = 1.5  # and so is a difference that nowhere reaches this far from them
+JOINED_MM = 1.0  # the outskirts count within this of a difference that lies farther in
 RAISED = 0.8  # the quantile of heights above which spikes are looked for
 NEIGHBOURS = 5
 SPIKE_MM = 0.015  # a sample counts for no more than this above its neighbours' median; a cusp's tip is that high
@@ -48,12 +50,14 @@ class _Excess:
     """How far a crown stands out of the same tooth at the other visit, at some places.
 
     Attributes:
+        points: (k, 3).
         heights, areas: (k,), the latter as projected on the other surface.
         upness: (k,), the cosine between the surface's normal and the long axis.
         from_margin_mm: (k,), up to `WELL_WITHIN_MM`.
         seen: The share of the biting surface that both scans show.
     """
 
+    points: np.ndarray
     heights: np.ndarray
     areas: np.ndarray
     upness: np.ndarray
@@ -65,9 +69,11 @@ class _Excess:
         return float(self.heights.max(initial=0))
 
     def of_the_crown(self, noise_mm: float) -> "_Excess":
-        """Without its outskirts, unless it rises beyond the noise farther in."""
+        """Without its outskirts, but for those beside a place farther in that rises beyond the noise."""
         inner = self.from_margin_mm >= WELL_WITHIN_MM
-        return self if (self.heights[inner] > noise_mm).any() else replace(self, heights=self.heights * inner)
+        risen = cKDTree(self.points[inner & (self.heights > noise_mm)])
+        joined = np.isfinite(risen.query(self.points, distance_upper_bound=JOINED_MM)[0])
+        return replace(self, heights=self.heights * (inner | joined))
 
     def volume_mm3(self, noise_mm: float) -> Reading:
         """Its noise is a layer of half the depth's noise, over the same area or a square millimetre."""
@@ -92,6 +98,16 @@ def _without_spikes(points: np.ndarray, heights: np.ndarray) -> np.ndarray:
     return np.minimum(heights, ceiling)
 
 
+def _within_distance(points: np.ndarray, heights: np.ndarray, twin: Crown) -> np.ndarray:
+    """At a sharp edge the nearest sample's plane can be the other side's, and pass farther off than the surface."""
+    frame = twin.tooth.arch_frame
+    raised = np.flatnonzero(heights > LEAST_NOISE_MM)
+    ceiling = np.full(len(heights), np.inf)
+    if len(raised):
+        ceiling[raised] = frame.scale * Surface(twin.tooth.crown).closest(frame.undo(points[raised])).distances
+    return np.minimum(heights, ceiling)
+
+
 def _excess(own: tuple[Jaw, int], other: tuple[Jaw, int], onto_other: Frame, count: int, sign: int = 1) -> _Excess:
     """Each tooth is given by its jaw and number. Against a scan, a plan's crown is measured only where the scan is."""
     crown, twin = (jaw.crowns[number] for jaw, number in (own, other))
@@ -108,9 +124,10 @@ def _excess(own: tuple[Jaw, int], other: tuple[Jaw, int], onto_other: Frame, cou
     seen = gaps.over & (facing > 0) & (jaw.numbers[gaps.nearest] == number)
     upness = samples.normals @ crown.axes[2]
     biting = samples.areas * (upness > BITING_COSINE)
-    heights = _without_spikes(samples.points[seen], sign * gaps.heights[seen])
+    points = placed.points[seen]
+    heights = _without_spikes(points, _within_distance(points, sign * gaps.heights[seen], twin))
     share = float(biting[seen].sum() / max(biting.sum(), 1e-9))
-    return _Excess(heights, (facing * samples.areas)[seen], upness[seen], apart_mm[seen], share)
+    return _Excess(points, heights, (facing * samples.areas)[seen], upness[seen], apart_mm[seen], share)
 
 
 def measure_enamel(first: Jaw, later: Jaw, matches: Mapping[int, Match]) -> dict[int, Enamel | Unmeasured]:

@@ -1,6 +1,6 @@
 """What became of a tooth that is in one scan, and was not found in the other."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from enum import Enum
 
 import numpy as np
@@ -8,12 +8,14 @@ import numpy as np
 from tf_meshcnn.mesh.core import lengths
 from tf_meshcnn.mesh.rigid import Frame
 from tf_meshcnn.teeth import fdi
-from tf_meshcnn.teeth.comparing.jaw import Crown, Jaw
-from tf_meshcnn.teeth.comparing.pairing import Match, lies_on
+from tf_meshcnn.teeth.comparing.jaw import GUM, Crown, Jaw
+from tf_meshcnn.teeth.comparing.pairing import FARTHEST_MM, Match, lies_on
 
 SAME_PLACE_MM = 4.0  # between two crowns' centres, seen from above; neighbours are at least 5 mm apart
 UNDER_MM = 1.5  # from a crown's long axis; a scan that covers its place has some surface this near,
-DEEPEST_MM = 12.0  # and no farther down than a socket
+DEEPEST_MM = 12.0  # and no farther down than a socket,
+SUNKEN_MM = 20.0  # or than a shrunken ridge between two teeth
+STANDING_MM = 2.0  # a surface this near to a crown's biting end is no gum
 
 
 class Fate(Enum):
@@ -39,13 +41,31 @@ WHY = {
 
 
 def _covered(crown: Crown, own: Jaw, paired: set[int], other: Jaw, onto_other: Frame) -> bool:
-    """Whether the other scan shows the crown's place: it has teeth on both sides of it, or gum under it."""
+    """Whether the other scan shows the crown's place: it has gum there, or is a plan with teeth on both sides."""
     row = list(own.crowns)
     place = row.index(crown.number)
-    if paired & set(row[:place]) and paired & set(row[place + 1 :]):
+    between = paired & set(row[:place]) and paired & set(row[place + 1 :])
+    if between and other.is_plan:
         return True
-    axis = crown.top - np.outer(np.arange(0, DEEPEST_MM), crown.axes[2])
+    axis = crown.top - np.outer(np.arange(0, SUNKEN_MM if between else DEEPEST_MM), crown.axes[2])
     return bool(other.surface.tree.query(onto_other.apply(axis))[0].min() < UNDER_MM)
+
+
+def _stands(crown: Crown, other: Jaw, onto_other: Frame) -> bool:
+    """Whether the other scan has something as tall as the crown in its place, which it took for gum."""
+    around = other.surface.tree.query_ball_point(onto_other.apply(crown.top), STANDING_MM)
+    return bool(around) and bool((other.numbers[around] == GUM).mean() > 0.5)
+
+
+def _heir(crown: Crown, newcomers: Collection[Crown], jaw: Frame) -> Crown | None:
+    """The later tooth that may be this one in another shape: it is in its place, or near it and has its number."""
+    place = jaw.apply(crown.centre)
+    for other in newcomers:
+        near_mm = FARTHEST_MM if other.number == crown.number else SAME_PLACE_MM
+        succeeds = fdi.is_milk(crown.number) and not fdi.is_milk(other.number)
+        if lengths((other.centre - place)[:2]) < near_mm and not succeeds:
+            return other
+    return None
 
 
 def fates(first: Jaw, later: Jaw, matches: Mapping[int, Match], jaw: Frame) -> tuple[dict[int, Fate], dict[int, Fate]]:
@@ -56,11 +76,11 @@ def fates(first: Jaw, later: Jaw, matches: Mapping[int, Match], jaw: Frame) -> t
     for number, crown in first.crowns.items():
         if number in matches:
             continue
-        place = jaw.apply(crown.centre)
-        heirs = [other for other in newcomers.values() if lengths((other.centre - place)[:2]) < SAME_PLACE_MM]
-        if heirs and not (fdi.is_milk(number) and not fdi.is_milk(heirs[0].number)):
+        if heir := _heir(crown, newcomers.values(), jaw):
             lost[number] = Fate.UNMATCHED
-            del newcomers[heirs[0].number]
+            del newcomers[heir.number]
+        elif _stands(crown, later, jaw):
+            lost[number] = Fate.UNMATCHED
         elif _covered(crown, first, set(matches), later, jaw):
             lost[number] = Fate.SHED if fdi.is_milk(number) else Fate.EXTRACTED
         else:

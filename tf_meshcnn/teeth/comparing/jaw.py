@@ -12,11 +12,11 @@ from tf_meshcnn.mesh.registration import Samples, Target, samples_of
 from tf_meshcnn.mesh.rigid import Frame
 from tf_meshcnn.mesh.winding import is_inside_out
 from tf_meshcnn.teeth import fdi
+from tf_meshcnn.teeth.measuring.axes import is_closed
 from tf_meshcnn.teeth.result import Segmentation
 from tf_meshcnn.teeth.tooth import Tooth
 
 GUM = 0
-CLOSED_BELOW = 0.03  # a crown's opening against its area; a scanned one has about a quarter
 TALLEST_MM = 8.0  # of a closed shell, what lies farther below its tip is root
 TOP_MM = 3.0  # this much of a crown shows in any scan of it
 SMALLEST_CROWN_MM2 = 5.0  # less has no shape to go by
@@ -35,11 +35,10 @@ class Crown:
     closed: bool
 
     @classmethod
-    def of(cls, tooth: Tooth, samples: Samples) -> "Crown":
+    def of(cls, tooth: Tooth, samples: Samples, closed: bool) -> "Crown":
         """Of a closed shell, it keeps what a scanner might see."""
         frame = tooth.arch_frame
         axes = tooth.axes @ frame.rotation
-        closed = bool(np.linalg.norm(samples.areas @ samples.normals) < CLOSED_BELOW * samples.areas.sum())
         if closed:
             heights = samples.points @ axes[2]
             samples = samples[(heights > heights.max() - TALLEST_MM) & (samples.normals @ axes[2] > -0.5)]
@@ -97,12 +96,17 @@ class Jaw:
         samples, faces = samples_of(mesh)
         ends = np.searchsorted(faces, np.cumsum([len(piece.faces) for piece in pieces]))
         numbers = np.repeat([GUM, *(tooth.number for tooth in teeth)], np.diff(ends, prepend=0))
+        closed = 2 * sum(is_closed(tooth.crown) for tooth in teeth) > len(teeth)  # one tall crown of a scan can seem so
         crowns = {
-            tooth.number: Crown.of(tooth, samples[start:end])
+            tooth.number: Crown.of(tooth, samples[start:end], closed)
             for tooth, start, end in zip(teeth, ends, ends[1:])
             if tooth.area_mm2 >= SMALLEST_CROWN_MM2
         }
         return cls(name, frame, mesh, Target(samples), numbers, crowns)
+
+    @property
+    def is_plan(self) -> bool:
+        return any(crown.closed for crown in self.crowns.values())
 
     @cached_property
     def gum(self) -> Samples:

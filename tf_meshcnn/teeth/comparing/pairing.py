@@ -1,12 +1,12 @@
 """Find each crown of the first scan in a later one, by its shape. The later scan's teeth only say where to look."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tf_meshcnn.mesh.core import lengths
-from tf_meshcnn.mesh.registration import SEARCH_SIGMAS, TUKEY_SIGMAS, Fit, register
+from tf_meshcnn.mesh.registration import SEARCH_SIGMAS, TUKEY_SIGMAS, Fit, Samples, register
 from tf_meshcnn.mesh.rigid import IDENTITY, Frame, best_motion, motion
 from tf_meshcnn.teeth.comparing.jaw import Crown, Jaw
 
@@ -35,6 +35,7 @@ LIKELIEST = 3  # later crowns that are tried for each of those
 FARTHEST_MM = 12.0  # that a tooth is taken to move: a premolar's width, and half as much again
 ONE_PLACE_MM = 2.0  # no two crowns' tops are this near
 SPINS_DEG = (30, -30, 60, -60)  # the axes of a round crown can be this far off
+MIRROR = np.array([-1.0, 1.0, 1.0])  # in an arch's frame
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,6 +145,24 @@ def pair_crowns(first: Jaw, later: Jaw) -> dict[int, Match]:
 def lies_on(crown: Crown, other: Jaw, start: Frame) -> bool:
     """Whether the other scan has a surface of the crown's shape, near where `start` puts it."""
     return _match(crown, other, start, SEARCH) is not None
+
+
+def _mirrored(crown: Crown) -> Crown:
+    """Its shape and axes, which is all that a search needs."""
+    samples = Samples(crown.samples.points * MIRROR, crown.samples.normals * MIRROR, crown.samples.areas)
+    return replace(crown, samples=samples, axes=crown.axes * MIRROR)
+
+
+def is_mirrored(first: Jaw, later: Jaw, matches: dict[int, Match]) -> bool:
+    """A tooth is so like its twin's mirror image that it may fit. In a mirrored scan its own image fits far better."""
+    usual_mm = float(np.median([match.fit.noise_mm for match in matches.values()]))
+    better = []
+    for crown in sorted(first.crowns.values(), key=lambda crown: -crown.tooth.area_mm2)[:ANCHORS]:
+        image = _mirrored(crown)
+        near = sorted(later.crowns.values(), key=lambda other: float(lengths(other.top - image.top)))[:1]
+        match = _best(image, later, (_onto(image, other) for other in near), COPY_MM)
+        better.append(match is not None and AS_GOOD * match.fit.noise_mm < usual_mm)
+    return sum(better) > 1
 
 
 def is_same_mouth(first: Jaw, matches: dict[int, Match]) -> bool:

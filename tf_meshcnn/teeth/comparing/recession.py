@@ -7,7 +7,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from tf_meshcnn.mesh.core import dots, lengths, unit
-from tf_meshcnn.mesh.registration import robust_sigma
+from tf_meshcnn.mesh.registration import SIGMAS_PER_MEDIAN
 from tf_meshcnn.mesh.rigid import Frame
 from tf_meshcnn.teeth.comparing.jaw import GUM, Crown, Jaw
 from tf_meshcnn.teeth.comparing.pairing import Match
@@ -22,6 +22,7 @@ BESIDE_SAMPLES = 40  # those within about 0.6 mm; a neighbour among them makes t
 MIDDLE = 1 / 3  # of the crown's width: the middle of a side, in which the deepest place is probed
 STEEPEST = 2.0  # a margin that is steeper runs up to a contact, and has no height to speak of
 SHORTEST_STRETCH = 8  # stations: 2.5 mm on a premolar
+CLEFT_MM = 1.0  # on the validation arches, no outline slips this far in the middle of a side
 LEAST_NOISE_MM = 0.25
 NOISE_SIGMAS = 3.0
 FAINT_FOLD_DEG = 20.0  # where gum meets tooth at less of an angle, the margin is found half as well
@@ -34,6 +35,7 @@ class Recession:
     Attributes:
         facial_mm, lingual_mm: In the middle of each side.
         greatest_mm: The most anywhere on the margin, but for slips of the outline.
+        slip_mm: The deepest of those slips, which are too short to be told from a cleft beside a contact.
         stretches: The stations of each stretch that has receded beyond the noise.
         along_mm, noise_mm: (STATIONS,), and NaN where the tooth does not meet gum in both scans.
         before, after: (STATIONS, 3), the two margins on the first scan's crown.
@@ -42,6 +44,7 @@ class Recession:
     facial_mm: Reading | Unmeasured
     lingual_mm: Reading | Unmeasured
     greatest_mm: Reading
+    slip_mm: float
     stretches: list[np.ndarray]
     along_mm: np.ndarray
     noise_mm: np.ndarray
@@ -103,20 +106,21 @@ def _along(before: _Margin, after: _Margin) -> np.ndarray:
 
 
 def _in_middle(along_mm: np.ndarray, noise_mm: np.ndarray, middle: np.ndarray) -> Reading | Unmeasured:
-    """Where the margin has receded, its deepest place. Elsewhere that would only pick out the worst error."""
+    """Where the margin has receded or has a cleft, its deepest place. Elsewhere that would be the worst error."""
     rows = np.flatnonzero(middle & np.isfinite(along_mm))
     if 2 * len(rows) <= middle.sum():
         return Unmeasured("this side does not meet gum in both scans")
     usual_mm = np.median(along_mm[rows])
-    value_mm = along_mm[rows].max() if usual_mm > LEAST_NOISE_MM else usual_mm
+    deepest_mm = along_mm[rows].max()
+    value_mm = deepest_mm if usual_mm > LEAST_NOISE_MM or deepest_mm > CLEFT_MM else usual_mm
     return Reading(float(value_mm), float(np.median(noise_mm[rows])))
 
 
-def _stretches(receded: np.ndarray) -> list[np.ndarray]:
-    """The runs of stations in a mask around the tooth, but for those as short as a slip of the outline."""
+def _stretches(receded: np.ndarray, cleft: np.ndarray) -> list[np.ndarray]:
+    """The runs of `receded` stations that are longer than a slip of the outline, or hold a `cleft`."""
     order = np.roll(np.arange(STATIONS), -int(receded.argmin()))
     runs = np.split(order, np.flatnonzero(np.diff(receded[order])) + 1)
-    return [run for run in runs if receded[run[0]] and len(run) >= SHORTEST_STRETCH]
+    return [run for run in runs if receded[run[0]] and (len(run) >= SHORTEST_STRETCH or cleft[run].any())]
 
 
 def _recession(crown: Crown, before: _Margin, after: _Margin, along_mm: np.ndarray, usual_mm: float) -> Recession:
@@ -126,7 +130,9 @@ def _recession(crown: Crown, before: _Margin, after: _Margin, along_mm: np.ndarr
     own = own_frame(crown)
     sideways, facial, _ = before.points.T
     middle = np.abs(sideways - own.apply(crown.centre)[0]) < MIDDLE * crown.tooth.mesiodistal_mm / 2
-    stretches = _stretches(along_mm > noise_mm)
+    receded = along_mm > noise_mm
+    stretches = _stretches(receded, middle & (along_mm > CLEFT_MM))
+    slipped = receded & ~np.isin(np.arange(STATIONS), np.concatenate([[], *stretches]))
     among = np.concatenate(stretches) if stretches else np.flatnonzero(along_mm <= noise_mm)
     among = among if len(among) else np.flatnonzero(np.isfinite(along_mm))
     greatest = among[along_mm[among].argmax()]
@@ -134,6 +140,7 @@ def _recession(crown: Crown, before: _Margin, after: _Margin, along_mm: np.ndarr
         facial_mm=_in_middle(along_mm, noise_mm, middle & (facial > 0)),
         lingual_mm=_in_middle(along_mm, noise_mm, middle & (facial < 0)),
         greatest_mm=Reading(float(along_mm[greatest]), float(noise_mm[greatest])),
+        slip_mm=float(along_mm[slipped].max(initial=0)),
         stretches=stretches,
         along_mm=along_mm,
         noise_mm=noise_mm,
@@ -142,8 +149,14 @@ def _recession(crown: Crown, before: _Margin, after: _Margin, along_mm: np.ndarr
     )
 
 
+def _usual_noise_mm(drops_mm: np.ndarray) -> float:
+    """Outlines err both ways, while a whole mouth's gum may recede or swell. So the lesser side shows the errors."""
+    rise_mm, drop_mm = np.nanquantile(drops_mm, [0.25, 0.75]) * [-1, 1]
+    return max(LEAST_NOISE_MM, NOISE_SIGMAS * SIGMAS_PER_MEDIAN * float(min(rise_mm, drop_mm)))
+
+
 def measure_recession(first: Jaw, later: Jaw, matches: Mapping[int, Match]) -> dict[int, Recession | Unmeasured]:
-    """For each matched crown, by its first number. The noise comes from all the margins, most of which stayed."""
+    """For each matched crown, by its first number. The noise comes from all the margins."""
     found: dict[int, Recession | Unmeasured] = {}
     margins = {}
     for number, match in matches.items():
@@ -161,7 +174,6 @@ def measure_recession(first: Jaw, later: Jaw, matches: Mapping[int, Match]) -> d
             else:
                 found[number] = Unmeasured("it does not meet gum in both scans")
     if margins:
-        everywhere = np.concatenate([along_mm for _, _, along_mm in margins.values()])
-        usual_mm = max(LEAST_NOISE_MM, NOISE_SIGMAS * robust_sigma(everywhere[np.isfinite(everywhere)]))
+        usual_mm = _usual_noise_mm(np.concatenate([along_mm for _, _, along_mm in margins.values()]))
         found |= {number: _recession(first.crowns[number], *own, usual_mm) for number, own in margins.items()}
     return found

@@ -172,14 +172,15 @@ def _named(crowns: _Crowns, reference: Collection[int]) -> Superimposition:
     doubts = [f"the named teeth moved against each other, by up to {apart_mm:.2f} mm"] * bool(
         apart_mm > crowns.still_mm
     )
+    doubts += ["one tooth alone cannot show whether it moved"] * bool(group.sum() == 1)
     doubts += [f"{number} was not found again" for number in reference if number not in crowns.numbers]
     return crowns.resting_on(group, Basis.NAMED, "; ".join(doubts))
 
 
 def _in_plan(crowns: _Crowns, as_stored: Frame, groups: list[np.ndarray]) -> Superimposition | None:
-    """A plan's stages are copies of the same crowns in one frame, unless most have been carried off together."""
+    """A plan's stages are in one frame, unless most have been carried off together."""
     moved_mm = crowns.moved_mm(as_stored)
-    if not crowns.copies or moved_mm.mean() > SAME_COORDINATES_MM:
+    if moved_mm.mean() > SAME_COORDINATES_MM:
         return None
     anchored = (moved_mm < crowns.still_mm).any()
     if not anchored and groups and groups[0].mean() > 0.5:
@@ -191,7 +192,8 @@ def _in_plan(crowns: _Crowns, as_stored: Frame, groups: list[np.ndarray]) -> Sup
 
 def _found(first: Jaw, later: Jaw, crowns: _Crowns) -> Superimposition:
     groups = crowns.still_groups()
-    if planned := _in_plan(crowns, first.frame.inverse().then(later.frame), groups):
+    are_stages = crowns.copies or (first.is_plan and later.is_plan)  # some programs mesh each stage anew
+    if are_stages and (planned := _in_plan(crowns, first.frame.inverse().then(later.frame), groups)):
         return planned
     if not crowns.copies:
         groups = [group for group in groups if group.sum() >= FEWEST_STILL or crowns.span_mm(group) > FAR_APART_MM]

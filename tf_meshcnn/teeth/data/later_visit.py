@@ -49,14 +49,17 @@ def _outwards(crown: Mesh) -> np.ndarray:
 
 
 def _most_facial(points: np.ndarray, crown: Mesh) -> np.ndarray:
-    return points[(unit((points - _centre(crown)) * [1, 1, 0]) @ _outwards(crown)).argmax()]
+    """Of a ring, as seen from its own middle. The centre of a leaning crown can lie in front of all its margin."""
+    middle = (points.min(0) + points.max(0)) / 2
+    return points[(unit((points - middle) * [1, 1, 0]) @ _outwards(crown)).argmax()]
 
 
 def _sinking(vertices: np.ndarray, crown: Mesh) -> np.ndarray:
     """(n,): each vertex's share of the recession."""
     margin = crown.vertices[np.unique(crown.rim)]
     outwards = _outwards(crown)
-    offsets = (vertices - _most_facial(margin, crown)) @ np.array([np.cross(outwards, UP), outwards, UP]).T
+    low = margin[margin[:, 2] <= np.median(margin[:, 2])]  # the rest runs over the contacts
+    offsets = (vertices - _most_facial(low, crown)) @ np.array([np.cross(outwards, UP), outwards, UP]).T
     reach = np.exp(-((lengths(offsets / RECESSION_MM)) ** 4))
     off_crown = cKDTree(crown.vertices).query(vertices, distance_upper_bound=1e-6)[0] > 1e-6
     from_margin_mm = cKDTree(margin).query(vertices, distance_upper_bound=RECESSION_ABOVE_MM)[0]

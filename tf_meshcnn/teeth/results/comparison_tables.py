@@ -15,7 +15,7 @@ from tf_meshcnn.teeth.comparing.enamel import Enamel
 from tf_meshcnn.teeth.comparing.fates import Fate
 from tf_meshcnn.teeth.comparing.movement import Movement
 from tf_meshcnn.teeth.comparing.reading import Reading, Unmeasured
-from tf_meshcnn.teeth.comparing.recession import ANGLES, Recession
+from tf_meshcnn.teeth.comparing.recession import ANGLES, CLEFT_MM, Recession
 from tf_meshcnn.teeth.comparing.superimposing import Basis, Superimposition
 
 # Each figure's column, and the part of a `Change` and the field that hold it.
@@ -37,12 +37,13 @@ FIGURES = {
     "gain_mm3": ("enamel", "gain_mm3"),
 }
 NOISES = {column: "{}_noise_{}".format(*column.rsplit("_", 1)) for column in FIGURES}
-# Each finding, and the figures of which one must rise beyond its noise.
+# Each finding, its sign, and the figures of which one must go that way beyond its noise.
 FINDINGS = {
-    "moved": ("moved_mm", "turned_deg"),
-    "receded": ("recession_mm", "lingual_recession_mm", "greatest_recession_mm"),
-    "worn": ("wear_mm",),
-    "gained": ("gain_mm",),
+    "moved": (1, ("moved_mm", "turned_deg")),
+    "receded": (1, ("recession_mm", "lingual_recession_mm", "greatest_recession_mm")),
+    "covered": (-1, ("recession_mm", "lingual_recession_mm")),
+    "worn": (1, ("wear_mm",)),
+    "gained": (1, ("gain_mm",)),
 }
 COLUMNS = (
     *("scan", "number", "later_number", "date", "status", "findings", "x", "y", "z"),
@@ -52,6 +53,7 @@ COLUMNS = (
 )
 MARGIN_COLUMNS = ("scan", "number", "angle_deg", "x", "y", "z", "recession_mm", "recession_noise_mm")
 UNCHECKED = (Fate.UNMATCHED, Fate.NOT_OUTLINED)  # a person can settle these
+COPIED = "check the files, since one scan is an earlier one saved again"
 MOST_NAMED = 4  # teeth for each finding in the summary; more are counted
 
 
@@ -72,8 +74,14 @@ def readings(change: Change) -> dict[str, Reading | Unmeasured]:
 
 
 def findings(change: Change) -> list[str]:
-    risen = {column for column, own in readings(change).items() if isinstance(own, Reading) and own.value > own.noise}
-    return [finding for finding, columns in FINDINGS.items() if risen.intersection(columns)]
+    found = readings(change).items()
+    signs = {column: np.sign(own.value) for column, own in found if isinstance(own, Reading) and own.beyond_noise}
+    return [finding for finding, (sign, columns) in FINDINGS.items() if sign in map(signs.get, columns)]
+
+
+def _lacks(change: Change, column: str) -> bool:
+    """Whether a tooth was compared, and has no such figure."""
+    return change.fate is Fate.COMPARED and isinstance(readings(change)[column], Unmeasured)
 
 
 def note(change: Change) -> str:
@@ -89,6 +97,8 @@ def note(change: Change) -> str:
     notes = [f"{name} not measured: {reason}" for reason, name in reasons.items()]
     if isinstance(change.enamel, Enamel) and change.enamel.on_side and change.enamel.wear_mm.beyond_noise:
         notes.append("the deepest loss is on its side, as when an attachment has come off")
+    if isinstance(change.recession, Recession) and (slip_mm := change.recession.slip_mm) > CLEFT_MM:
+        notes.append(f"a short piece of its outline lies {slip_mm:.1f} mm lower, which is a cleft or a bad outline")
     if change.later_number not in (None, change.first_number):
         notes.append(f"the later scan numbers it {change.later_number}")
     return "; ".join(notes)
@@ -117,9 +127,12 @@ def _summary(series: Series) -> str:
         f"{word}: " + (f"{len(teeth)} teeth" if len(teeth) > MOST_NAMED else ", ".join(map(str, sorted(teeth))))
         for word, teeth in words.items()
         if teeth
-    ] or ["no change beyond the noise"]
-    for name, part in (("wear", "enamel"), ("recession", "recession")):
-        if lacking := compared - sum(not isinstance(getattr(change, part), Unmeasured) for change in visit.changes):
+    ]
+    if any(own.copied for own in series.visits):
+        parts.append(COPIED)
+    parts = parts or ["no change beyond the noise"]
+    for name in ("wear", "recession"):
+        if lacking := sum(_lacks(change, f"{name}_mm") for change in visit.changes):
             parts.append(f"{name} not measured on {lacking} of them")
     if any(own.superimposition.doubt for own in series.visits):
         parts.append("check the frame, which is not certain" + " at every visit" * (not visit.superimposition.doubt))
@@ -132,16 +145,16 @@ def summary(comparison: Sequence[Series]) -> str:
 
 
 def _needs_a_look(change: Change) -> bool:
-    wear_unknown = change.fate is Fate.COMPARED and isinstance(change.enamel, Unmeasured)
-    return wear_unknown or change.fate in UNCHECKED or bool({"worn", "receded"} & {*findings(change)})
+    harmed = bool({"worn", "receded", "covered"} & {*findings(change)})
+    return harmed or _lacks(change, "wear_mm") or change.fate in UNCHECKED
 
 
 def doubts(comparison: Sequence[Series]) -> int:
-    """The frames that are in doubt; and at each jaw's last visit, teeth that need a look and unmeasured gum."""
-    frames = sum(bool(visit.superimposition.doubt) for series in comparison for visit in series.visits)
+    """Doubted frames and copied scans; and at each jaw's last visit, teeth that need a look and unmeasured gum."""
+    visits = sum(bool(visit.superimposition.doubt) + visit.copied for series in comparison for visit in series.visits)
     last = [series.visits[-1].changes for series in comparison]
-    gums = sum(any(own.fate is Fate.COMPARED and isinstance(own.recession, Unmeasured) for own in jaw) for jaw in last)
-    return frames + gums + sum(_needs_a_look(change) for jaw in last for change in jaw)
+    gums = sum(any(_lacks(own, "recession_mm") for own in jaw) for jaw in last)
+    return visits + gums + sum(_needs_a_look(change) for jaw in last for change in jaw)
 
 
 def _place(series: Series, point: np.ndarray) -> dict[str, float]:
