@@ -1,7 +1,7 @@
 """The figures of docs/measurements.md: python -m experiments.figures.measurements --data=DATA/dental --out=DIR"""
 
 from collections import defaultdict
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,10 @@ from tf_meshcnn.predictor import Predictor
 from tf_meshcnn.teeth import fdi
 from tf_meshcnn.teeth.analysis import analyse_teeth
 from tf_meshcnn.teeth.data.generate import generate_set_up
+from tf_meshcnn.teeth.file_names import patient_of
 from tf_meshcnn.teeth.measuring.measure import measure_teeth, remeasured
+from tf_meshcnn.teeth.orthodontics.dentition import Dentition
+from tf_meshcnn.teeth.orthodontics.kinship import misfits
 from tf_meshcnn.teeth.result import Segmentation
 from tf_meshcnn.teeth.segment import segment
 from tf_meshcnn.teeth.solids import closed_crowns
@@ -56,11 +59,28 @@ def changes_when_turned(teeth: tuple[Tooth, ...], rng: np.random.Generator) -> l
     return [abs(widths[tooth.number] - tooth.mesiodistal_mm) for tooth in teeth if not tooth.partial]
 
 
+def remarks(arches: dict[str, tuple[Tooth, ...]]) -> dict[str, int]:
+    """How many pairings of an upper with a lower jaw are remarked on. `arches` are by their files' stems."""
+    uppers, lowers = ([stem for stem in arches if stem.endswith(jaw)] for jaw in fdi.JAWS)
+    remarked: dict[bool, list[bool]] = {True: [], False: []}
+    for upper, lower in product(uppers, lowers):
+        is_one_person = patient_of(Path(upper)) == patient_of(Path(lower))
+        remarked[is_one_person].append(bool(misfits(Dentition(arches[upper] + arches[lower]))))
+    return {
+        "Pairs of one patient": len(remarked[True]),
+        "of them taken for two people's": sum(remarked[True]),
+        "Pairs of two patients": len(remarked[False]),
+        "of them noticed": sum(remarked[False]),
+    }
+
+
 def real_arches(folder: Path, predictor: Predictor) -> dict[str, Any]:
     rng = np.random.default_rng(0)
     found: dict[str, list[float]] = defaultdict(list)
-    for _, mesh, numbers in upright_arches(folder):
+    arches = {}
+    for stem, mesh, numbers in upright_arches(folder):
         result = segment(mesh, predictor)
+        arches[stem] = result.teeth
         solids = closed_crowns(result.teeth)
         found["errors"] += width_errors(result, mesh, numbers)
         found["changes"] += changes_when_turned(result.teeth, rng)
@@ -94,6 +114,7 @@ def real_arches(folder: Path, predictor: Predictor) -> dict[str, Any]:
             for key in STEADY_MEASURES
             for name, summarise in (("median", np.median), ("greatest", np.max))
         },
+        **remarks(arches),
         "Watertight solids": sum(found["watertight"]),
         "99th percentile of the cut into a neighbour, mm": float(np.percentile(found["cuts"], 99)),
         "deepest cut, mm": float(max(found["cuts"])),

@@ -26,6 +26,7 @@ from tf_meshcnn.teeth.segment import segment
 from tf_meshcnn.teeth.tooth import DOUBTFUL_BELOW
 
 SPLIT = flags.DEFINE_enum("split", "test", ["val", "test"], "Which patients to measure on.")
+EVERY = flags.DEFINE_integer("every", 1, "Make the synthetic changes to every so many arches.", lower_bound=1)
 CHANGES = {
     "Short scans": variation.cut_short,
     "Quadrants": variation.cut_away,
@@ -70,14 +71,14 @@ def in_bite(lower: Case, upper: Case) -> Case:
     return Case(join([lower.mesh, above]), np.r_[lower.labels, upper.labels], lower.accepted | upper.accepted)
 
 
-def cases(dental: Path, split: str, rng: np.random.Generator) -> Iterator[tuple[str, Case]]:
+def cases(dental: Path, split: str, rng: np.random.Generator, every: int = 1) -> Iterator[tuple[str, Case]]:
     accepted = accepted_numbers(dental)
     paths = [path for path, own in scans_by_split(dental).items() if own == split]
     whole = {path: read_case(path, accepted.get(path.stem, {})) for path in paths}
     yield from (("Whole arches", case) for case in whole.values())
     yield from ((ODD, case) for path, case in whole.items() if path.stem in accepted)
     for name, change in CHANGES.items():
-        yield from ((name, changed(case, change, rng)) for case in whole.values())
+        yield from ((name, changed(case, change, rng)) for case in list(whole.values())[::every])
     for patient in dict.fromkeys(map(patient_of, paths)):
         if len(jaws := [case for path, case in whole.items() if patient_of(path) == patient]) == 2:
             yield "Both jaws", in_bite(*jaws)
@@ -151,7 +152,7 @@ def main() -> None:
     predictor = Predictor()
     scans: dict[str, list[dict[str, float]]] = {}
     teeth: dict[str, list[dict[str, float]]] = {}
-    for name, case in progress(cases(Path(program.DATA.value), SPLIT.value, rng), "scans"):
+    for name, case in progress(cases(Path(program.DATA.value), SPLIT.value, rng, EVERY.value), "scans"):
         figures, own = score(case, predictor, rng)
         scans.setdefault(name, []).append(figures)
         teeth.setdefault(name, []).extend(own)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from tf_meshcnn.app.errors import InputError
 from tf_meshcnn.mesh.core import Mesh
 from tf_meshcnn.teeth import fdi
-from tf_meshcnn.teeth.orthodontics import inclination, space, tooth_size
+from tf_meshcnn.teeth.orthodontics import inclination, kinship, space, tooth_size
 from tf_meshcnn.teeth.orthodontics.bite import RECIPES, Bite
 from tf_meshcnn.teeth.orthodontics.dentition import Dentition, attempt
 from tf_meshcnn.teeth.orthodontics.measure import Measure, Unmeasurable
@@ -67,7 +67,7 @@ def analyse_teeth(teeth: Iterable[Tooth]) -> Analysis:
     except Unmeasurable as reason:
         occlusion, no_bite = None, str(reason)
     of_bite = _bite_measures(mouth, Bite(mouth, occlusion) if occlusion else no_bite)
-    misfits = tuple(tooth_size.misfits(mouth))
+    misfits = tuple(kinship.misfits(mouth))
     measures = [
         *tooth_size.bolton(mouth),
         *(measure for jaw in fdi.JAWS for measure in space.arch_measures(mouth, jaw)),

@@ -82,7 +82,7 @@ def test_spacing_is_not_irregularity():
 def test_the_meshes_of_a_set_up_give_nearly_its_known_analysis(teeth):
     known = analyse_teeth(as_made("upper") + as_made("lower"))
     for found, truth in zip(analyse_teeth(teeth).measures[:18], known.measures):
-        slack = 1.2 if found.key == "irregularity_index" else 0.9  # the sum of five errors, which cannot cancel
+        slack = {"irregularity_index": 1.2, "crowding": 0.4}.get(found.key, 0.9)  # Little's errors cannot cancel
         assert found.value == pytest.approx(truth.value, abs=slack), (found.key, found.jaw)
 
 
@@ -159,6 +159,28 @@ def test_jaws_of_unlike_sizes_are_remarked_on(known):
     large = {own.number: {"mesiodistal_mm": 1.2 * own.mesiodistal_mm} for own in known if own.number > 30}
     analysis = analyse_teeth(changed(known, large))
     assert "too large" in analysis.misfits[0] and summary(analysis).startswith("The jaws may not be one person's")
+
+
+def test_small_signs_of_two_people_add_up_and_one_alone_does_not(known):
+    def misfits(**shares):
+        lower = [own for own in known if own.number > 30]
+        scaled = {own.number: {size: share * getattr(own, size) for size, share in shares.items()} for own in lower}
+        return analyse_teeth(changed(known, scaled)).misfits
+
+    assert not misfits(buccolingual_mm=1.12) and not misfits(crown_height_mm=0.7)
+    assert [sign.split()[-1] for sign in misfits(buccolingual_mm=1.12, crown_height_mm=0.7)] == ["thick", "short"]
+
+
+def test_a_milk_tooth_that_an_adult_has_kept_predicts_nothing_in_the_other_jaw(known):
+    analysis = analyse_teeth(changed(known, {14: None, 24: None, 45: {"number": 85}}))
+    assert analysis.value("space_required", "upper") == pytest.approx(UPPER_MM[4] - 2 * 7.4)
+    assert analysis.measure("crowding", "lower").check == "no tooth may come for 85"
+
+
+@pytest.mark.parametrize(("absent", "coming"), [((13, 23), "13, 23"), ((15, 17, 27), "15"), ((15,), None)])
+def test_spare_room_is_doubted_where_a_tooth_may_be_yet_to_erupt(known, absent, coming):
+    check = analyse_teeth(changed(known, dict.fromkeys(absent))).measure("crowding", "upper").check
+    assert check == (f"no room is counted for {coming}, which may be yet to erupt" if coming else "")
 
 
 def test_jaws_come_in_either_order_together_or_alone_but_not_twice(teeth):

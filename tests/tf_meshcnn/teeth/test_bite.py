@@ -14,6 +14,7 @@ from tf_meshcnn.mesh.core import join
 from tf_meshcnn.mesh.rigid import Frame
 from tf_meshcnn.mesh.surface import Surface
 from tf_meshcnn.teeth.analysis import analyse_teeth
+from tf_meshcnn.teeth.orthodontics import par
 from tf_meshcnn.teeth.results.analysis_report import summary, write_analysis
 
 UNTURNED = np.eye(3)
@@ -69,7 +70,8 @@ def test_the_bite_follows_a_known_shift():
         ):
             assert forwards.value(f"{key}_{side}") - first.value(f"{key}_{side}") == pytest.approx(step_mm, abs=0.35)
     assert forwards.value("molar_class_left") == 2 and bite(0, -6).value("molar_class_left") == 3
-    assert forwards.value("par_overjet") == 12 and forwards.measure("overjet_left").outside_norm
+    assert 3 < forwards.value("overjet_left") < 5 and forwards.measure("overjet_left").outside_norm
+    assert (first.value("par_overjet"), forwards.value("par_overjet")) == (0, 6)
 
 
 def test_the_overbite_is_the_overlap_of_the_edges():
@@ -81,9 +83,7 @@ def test_the_overbite_is_the_overlap_of_the_edges():
 
 
 def test_crossbites_and_open_bites_are_named_by_tooth():
-    upper, lower = closed(0, 2)
-    steps = {16: (-7.5, 0, 0.3), 25: (0, 0, 3), 24: (0, 0, 3)}
-    analysis = analyse_teeth([moved(own, shift=steps.get(own.number, 0), with_arch=False) for own in upper] + lower)
+    analysis = with_moved({16: (-7.5, 0, 0.3), 25: (0, 0, 3), 24: (0, 0, 3)})
     assert "crossbite: 16" in analysis.measure("crossbite").note
     assert "crossbite" not in bite(0, 2).measure("crossbite").note
     assert {"24", "25"} <= set(analysis.measure("open_bite").note.replace(",", "").replace(";", "").split())
@@ -112,6 +112,47 @@ def test_jaws_out_of_occlusion_get_a_reason_and_all_but_the_bite(degrees, shift,
     assert cause in analysis.no_bite and "no bite" in summary(analysis).lower()
     assert all(analysis.value(key) is None for key in KEYS)
     assert analysis.value("crowding", "upper") == pytest.approx(bite(0, 2).value("crowding", "upper"))
+
+
+def with_moved(steps, forwards_mm=2):
+    """The analysis after some upper teeth are shifted."""
+    upper, lower = closed(0, forwards_mm)
+    return analyse_teeth([moved(own, shift=steps.get(own.number, 0), with_arch=False) for own in upper] + lower)
+
+
+def test_a_bite_on_few_teeth_is_doubted_and_refused_if_those_overlap():
+    seated = bite(0, 6)
+    assert not seated.occlusion.check
+    right, left = (dict.fromkeys(row, (0, 0, 2)) for row in ((15, 16, 17), (25, 26, 27)))
+    propped = with_moved(right, 6)
+    assert "right back teeth" in propped.measure("overjet_left").check and "left" not in propped.occlusion.check
+    assert summary(propped).startswith("The bite may not be closed rightly")
+    crown = seated.teeth[24].crown.vertices
+    below = Surface(join([own.crown for own in closed(0, 6)[1]])).closest(crown)
+    inwards = (below.points - crown)[below.distances.argmin()]
+    pressed = with_moved(right | left | {24: inwards * (1 + 1.1 / np.linalg.norm(inwards))}, 6)
+    assert "though most back teeth do not meet" in pressed.no_bite
+
+
+def test_a_molar_in_the_embrasure_is_a_full_unit_and_the_summary_names_each_side():
+    steps = {16: (0, 4.5 - bite(0, 2).value("molar_offset_right"), 0)}
+    steps[26] = (0, -bite(0, 2).value("molar_offset_left"), 0)
+    analysis = with_moved({number: np.add(step, [0, 0, 0.8]) for number, step in steps.items()})
+    assert analysis.value("molar_offset_right") < 5 and analysis.measure("molar_class_right").note == "full unit"
+    assert "Class II right, Class I left" in summary(analysis)
+
+
+@pytest.mark.parametrize(("open_mm", "score"), [(0.2, 0), (0.45, 1), (1.04, 1), (1.1, 2), (2.1, 3), (3.5, 3), (4, 4)])
+def test_par_scores_an_open_bite_by_richmonds_table(open_mm, score):
+    assert par._score_mm(open_mm, par.OPEN_BITES_MM) == score
+
+
+def test_par_takes_the_most_prominent_incisor_and_names_one_that_it_left_out():
+    assert " mm at 12) " in with_moved({12: (2, 4, 0)}).measure("par_overjet").note
+    upper, lower = closed(0, 2)
+    analysis = analyse_teeth([replace(own, partial=own.number == 12) for own in upper] + lower)
+    for key in ("par_overjet", "par_overbite", "par_index"):
+        assert "leave out 12" in analysis.measure(key).check
 
 
 @settings(max_examples=3)

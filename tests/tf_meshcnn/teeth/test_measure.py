@@ -128,6 +128,11 @@ def test_a_tooth_of_which_only_a_corner_shows_is_partial(arch, teeth):
     assert [tooth.number for tooth in measured(mesh, np.where(hidden, 0, numbers)) if tooth.partial] == [46]
 
 
+def test_two_crowns_under_one_number_are_not_a_whole_tooth(arch):
+    mesh, numbers = arch
+    assert [tooth.number for tooth in measured(mesh, np.where(numbers == 47, 46, numbers)) if tooth.partial] == [46]
+
+
 def with_attachment(tooth, height_mm=1.0):
     """A block of 3 by 2 mm on its facial point."""
     crown = tooth.crown.subdivided()
@@ -202,6 +207,7 @@ def test_real_crowns_as_closed_shells_keep_their_widths_through_stages_of_a_set_
         solids = closed_crowns(teeth)
         shells = remeasured([replace(tooth, crown=solids[tooth.number]) for tooth in teeth if not tooth.partial])
         assert all(is_watertight(tooth.crown) for tooth in shells)
+        assert abs((sizes(shells) - sizes(tooth for tooth in teeth if not tooth.partial))[:, 0].mean()) < 0.25
         for turn_deg, tip_deg in ((15, 7), (30, 14), (45, 20)):
             stage = remeasured([turned(tooth, turn_deg, tip_deg, rng.uniform(0, 7)) for tooth in shells])
             np.testing.assert_allclose(sizes(stage)[:, 0], sizes(shells)[:, 0], atol=0.2)

@@ -38,20 +38,28 @@ def sections(crown: Mesh, axis: int, levels: np.ndarray) -> list[np.ndarray]:
     ]
 
 
+def _at_reach(outline: np.ndarray, x_mm: float) -> np.ndarray:
+    """The point on a calliper's jaw, in the midst of the outline's points that are nearest to it."""
+    gaps = np.abs(outline[:, X] - x_mm)
+    return np.r_[x_mm, np.average(outline[:, Y:], 0, np.exp((gaps.min() - gaps) / CREST_MM))]
+
+
 def _contact(outline: np.ndarray, rim: np.ndarray, usual: np.ndarray, sign: int) -> np.ndarray:
     """Where callipers stop on one side, from the outermost point (k, 3) of each section through the contact area.
 
     On free enamel that is the crest. Where the neighbour hides the contact, the outline is the border between the
-    two, which zigzags about the plane in which they touch, so its mean counts.
+    two, which zigzags about the plane in which they touch, so its mean counts. A set-up's shell has no rim to tell the
+    two apart, and may keep that border as its wall, so its median counts.
     """
     reaches = sign * outline[:, X]
-    from_rim = cdist(outline, rim).min(1, initial=np.inf)
+    if not len(rim):
+        return _at_reach(outline, sign * np.median(reaches))
+    from_rim = cdist(outline, rim).min(1)
     aside = lengths(outline[:, Y:] - usual[Y:])
     crest = np.max(reaches - (FREE_ENAMEL_MM - from_rim).clip(0) - aside**2 / (2 * JAW_RADIUS_MM))
     if crest < reaches.mean():
         return np.array([outline[:, X].mean(), usual[Y], usual[Z]])
-    nearness = np.exp(-np.abs(reaches - crest) / CREST_MM)
-    return np.r_[sign * crest, np.average(outline[:, Y:], 0, nearness)]
+    return _at_reach(outline, sign * crest)
 
 
 def contacts_of(crown: Mesh, rim: np.ndarray, usual: np.ndarray, area_mm: float) -> np.ndarray:

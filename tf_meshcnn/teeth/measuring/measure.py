@@ -18,6 +18,7 @@ from tf_meshcnn.teeth.tooth import Tooth, Verdict
 LEAST_SHOWN = 0.8
 LEAST_SHOWN_OF_MOLAR = 0.92  # what is left of a broken molar still lies near much of the mean one
 LEAST_SIZE = 0.68  # in width or thickness
+MOST_WIDTH = 1.5  # wider is two crowns under one number
 LEAST_HEIGHT_MM = 3.5  # of a permanent crown; one that is broken down to the gum is as flat as a fissured surface
 PEG_SHAPED = (12, 22)  # are often that small, and whole
 LEAST_RINGED = 0.25  # of the box about a crown, seen from above; a margin that goes round it holds about half
@@ -41,7 +42,8 @@ def _is_partial(number: int, shown: float, size_mm: np.ndarray, height_mm: float
     is_molar = not fdi.is_milk(number) and number % 10 >= fdi.FIRST_MOLAR
     too_small = not may_be_small and (size_mm < LEAST_SIZE * usual_mm).any()
     too_flat = not fdi.is_milk(number) and height_mm < LEAST_HEIGHT_MM
-    return bool(too_small or too_flat or shown < (LEAST_SHOWN_OF_MOLAR if is_molar else LEAST_SHOWN))
+    too_wide = size_mm[0] > MOST_WIDTH * usual_mm[0]
+    return bool(too_small or too_wide or too_flat or shown < (LEAST_SHOWN_OF_MOLAR if is_molar else LEAST_SHOWN))
 
 
 def _goes_round(curve: np.ndarray, size_mm: np.ndarray) -> bool:

@@ -22,7 +22,7 @@ USUAL_OVERJET_MM = (0.0, 3.5)
 USUAL_OVERBITE_MM = (0.0, 3.5)
 USUAL_MIDLINE_MM = 2.0
 CLASS_ONE_MM = 2.0  # either way; a quarter of a premolar
-FULL_UNIT_MM = 5.0
+FULL_UNIT_FROM = 0.75  # of the way to the next embrasure; cusp on cusp is a half
 GROOVE_SHARE = 0.43  # of a lower first molar's width from its mesial side; midway between annotated buccal cusps
 EDGE_SAMPLES = 4000
 EDGE_HALF_WIDTH_MM = 1.0
@@ -61,11 +61,16 @@ class Bite:
         near = points[gaps <= gaps.min() + CUSP_MM]
         return near[near[:, Z] < near[:, Z].min() + EDGE_DEPTH_MM].mean(0)
 
+    def section(self, lower: Tooth, level_mm: float) -> np.ndarray:
+        """A lower front tooth's outline at a level, or as near to that as its crown reaches."""
+        lowest_mm = self.placed(lower.landmarks.outer)[Z] + NECK_MM
+        level_mm = min(max(level_mm, lowest_mm), self.edge(lower)[Z] - ROUNDED_EDGE_MM)
+        return sections(lower.crown.moved(self.placed(lower.crown.vertices)), Z, np.array([level_mm]))[0]
+
     def labial(self, incisor: Tooth, level_mm: float) -> np.ndarray:
-        """The front of a lower incisor's middle at a level, or as near to that as its crown reaches."""
+        """The front of a lower incisor's middle at a level."""
         edge = self.edge(incisor)
-        level_mm = min(max(level_mm, self.placed(incisor.landmarks.outer)[Z] + NECK_MM), edge[Z] - ROUNDED_EDGE_MM)
-        (section,) = sections(incisor.crown.moved(self.placed(incisor.crown.vertices)), Z, np.array([level_mm]))
+        section = self.section(incisor, level_mm)
         aside = np.abs(section[:, X] - edge[X])
         front = section[section[:, Y] >= section[:, Y].mean()]
         near = section[aside <= max(np.abs(front[:, X] - edge[X]).min(), EDGE_HALF_WIDTH_MM)]
@@ -128,12 +133,20 @@ def _canine_offset(blank: Measure, bite: Bite, side: str) -> Measure:
     return _along(blank, embrasure, bite.cusp(upper), forwards).resting_on([upper, lower])
 
 
-def _angle_class(blank: Measure, bite: Bite, side: str, offset: Callable[[Measure, Bite, str], Measure]) -> Measure:
-    measure = offset(blank, bite, side)
+def _unit_mm(lower: Tooth, offset_mm: float) -> float:
+    """From a Class I cusp's place to the next embrasure. The premolar behind a canine is about as wide as it."""
+    if lower.number % 10 == fdi.CANINE:
+        return lower.mesiodistal_mm
+    return lower.mesiodistal_mm * (GROOVE_SHARE if offset_mm > 0 else 1 - GROOVE_SHARE)
+
+
+def _angle_class(blank: Measure, bite: Bite, side: str, digit: int) -> Measure:
+    measure = (_canine_offset if digit == fdi.CANINE else _molar_offset)(blank, bite, side)
     offset_mm = round(measure.value or 0, 1)
     if abs(offset_mm) <= CLASS_ONE_MM:
         return replace(measure, value=1, note="", lines={})
-    note = "full unit" if abs(offset_mm) >= FULL_UNIT_MM else "half a unit"
+    units = abs(offset_mm) / _unit_mm(bite.pair(side, digit)[1], offset_mm)
+    note = "full unit" if units >= FULL_UNIT_FROM else "half a unit"
     return replace(measure, value=2 if offset_mm > 0 else 3, note=note, lines={})
 
 
@@ -172,9 +185,9 @@ RECIPES: list[Recipe] = [
     *_on_each_side("overjet", "Overjet", USUAL_OVERJET_MM, _overjet),
     *_on_each_side("overbite", "Overbite", USUAL_OVERBITE_MM, _overbite),
     *_on_each_side("molar_offset", "Molar offset", (-CLASS_ONE_MM, CLASS_ONE_MM), _molar_offset),
-    *_on_each_side("molar_class", "Angle's class, molars", (1, 1), _angle_class, _molar_offset),
+    *_on_each_side("molar_class", "Angle's class, molars", (1, 1), _angle_class, fdi.FIRST_MOLAR),
     *_on_each_side("canine_offset", "Canine offset", (-CLASS_ONE_MM, CLASS_ONE_MM), _canine_offset),
-    *_on_each_side("canine_class", "Angle's class, canines", (1, 1), _angle_class, _canine_offset),
+    *_on_each_side("canine_class", "Angle's class, canines", (1, 1), _angle_class, fdi.CANINE),
     (Measure("midline_shift", "both", "Midline shift").within(-USUAL_MIDLINE_MM, USUAL_MIDLINE_MM), _midline, ()),
     (Measure("crossbite", "both", "Crossbites", "teeth").within(0, 0), _by_tooth, (CROSSBITES, "tip to tip")),
     (Measure("open_bite", "both", "Open bites", "teeth").within(0, 0), _by_tooth, ({"open": lambda own: own.is_open},)),

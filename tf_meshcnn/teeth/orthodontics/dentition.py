@@ -68,7 +68,6 @@ class Dentition:
     def __init__(self, teeth: Iterable[Tooth]) -> None:
         self.at = {fdi.successor(tooth.number): tooth for tooth in teeth}
         self.jaws = [jaw for jaw in fdi.JAWS if any(fdi.jaw_of(place) == jaw for place in self.at)]
-        self.is_mixed = any(fdi.is_milk(tooth.number) for tooth in self.at.values())
         self._occlusal_frames: dict[str, Frame] = {}
 
     def present(self, wanted: Iterable[int]) -> list[Tooth]:
@@ -80,6 +79,17 @@ class Dentition:
     def has_sound(self, place: int) -> bool:
         """Whether a whole, permanent tooth stands there."""
         return any(tooth.number == place for tooth in self.whole([place]))
+
+    def milk_teeth(self, jaw: str) -> list[int]:
+        return [tooth.number for tooth in self.present(up_to(jaw, 5)) if fdi.is_milk(tooth.number)]
+
+    def is_grown(self, jaw: str) -> bool:
+        """Whether a second molar has erupted. The teeth before it have then usually changed."""
+        return bool(self.whole(places(jaw, [fdi.FIRST_MOLAR + 1])))
+
+    def is_mixed(self, jaw: str) -> bool:
+        """Whether teeth are yet to come in this jaw. A milk tooth that an adult has kept says nothing of the other."""
+        return bool(self.milk_teeth(jaw) or (self.milk_teeth(fdi.other_jaw(jaw)) and not self.is_grown(jaw)))
 
     def need_jaws(self, *jaws: str) -> None:
         if lacking := [jaw for jaw in jaws if jaw not in self.jaws]:

@@ -16,7 +16,8 @@ MOST_SHIFT_MM = 18.0  # between the arches' middles; more than any overjet
 TOUCHING_MM = 0.6  # scanners close a bite to within a few tenths of a millimetre, either way
 DEEPEST_MM = 1.3  # by which crowns may pass through each other
 SUNK_VERTICES = 4  # fewer are a flaw of the scan
-SIDE_OPEN_MM = (1.5, 5.0)  # between the back teeth of one side: to be checked from here, and no bite from there
+SIDE_OPEN_MM = 5.0  # between the nearest back teeth of one side
+SEATED_MM = 1.0  # the median clearance of one side's back teeth; three real bites have up to 0.75
 BEHIND = 0.7  # the cosine within which a point lies behind a surface, and not beside its rim
 
 
@@ -58,6 +59,12 @@ def _clearance_mm(points: np.ndarray, opposing: Surface) -> np.ndarray:
     return np.where(dots(points - hits.points, normals) < -BEHIND * hits.distances, -1, 1) * hits.distances
 
 
+def _back_gaps_mm(clearance_mm: dict[int, np.ndarray], side: str) -> list[float]:
+    """The clearance of each lower tooth behind the canine."""
+    back = range(QUADRANTS["lower", side] + fdi.CANINE + 1, QUADRANTS["lower", side] + 9)
+    return [own.min() for number, own in clearance_mm.items() if fdi.successor(number) in back]
+
+
 def _check_contact(clearance_mm: dict[int, np.ndarray]) -> str:
     """Raises `Unmeasurable` unless the crowns meet. Returns what is unusual."""
     nearest = np.sort(np.concatenate(list(clearance_mm.values())))
@@ -66,15 +73,17 @@ def _check_contact(clearance_mm: dict[int, np.ndarray]) -> str:
     overlap = f"the teeth pass {-nearest[SUNK_VERTICES]:.1f} mm into each other"
     if -nearest[SUNK_VERTICES] > DEEPEST_MM:
         raise _refusal(overlap)
-    checks = [overlap] if -nearest[SUNK_VERTICES] > TOUCHING_MM else []
+    unseated = []
     for side in SIDES:
-        back = range(QUADRANTS["lower", side] + fdi.CANINE + 1, QUADRANTS["lower", side] + 9)
-        gap_mm = min((own.min() for number, own in clearance_mm.items() if fdi.successor(number) in back), default=0)
-        gaping = f"the {side} back teeth are {gap_mm:.1f} mm apart"
-        if gap_mm > SIDE_OPEN_MM[1]:
-            raise _refusal(gaping)
-        checks += [gaping] if gap_mm > SIDE_OPEN_MM[0] else []
-    return joined(checks)
+        gaps_mm = _back_gaps_mm(clearance_mm, side) or [0.0]
+        if min(gaps_mm) > SIDE_OPEN_MM:
+            raise _refusal(f"the {side} back teeth are {min(gaps_mm):.1f} mm apart")
+        if np.median(gaps_mm) > SEATED_MM:
+            unseated.append(f"the {side} back teeth are about {np.median(gaps_mm):.1f} mm apart")
+    is_pressed = -nearest[SUNK_VERTICES] > TOUCHING_MM
+    if is_pressed and len(unseated) == len(SIDES):
+        raise _refusal(f"{overlap}, though most back teeth do not meet")
+    return joined([overlap if is_pressed else "", *unseated])
 
 
 def occlusion_of(mouth: Dentition) -> Occlusion:

@@ -1,6 +1,6 @@
 """The Peer Assessment Rating of Richmond and others (1992), with its British weights."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from itertools import pairwise
 
@@ -8,16 +8,16 @@ import numpy as np
 
 from tf_meshcnn.mesh.core import lengths, unit
 from tf_meshcnn.teeth import fdi
-from tf_meshcnn.teeth.orthodontics.bite import GROOVE_SHARE, Bite
+from tf_meshcnn.teeth.orthodontics.bite import EDGE_DEPTH_MM, GROOVE_SHARE, Bite
 from tf_meshcnn.teeth.orthodontics.dentition import QUADRANTS, Dentition, attempt, sides_of, up_to
 from tf_meshcnn.teeth.orthodontics.measure import SIDES, Measure, Unmeasurable, joined, listed
-from tf_meshcnn.teeth.orthodontics.opposition import OPEN_FRONT_MM, TIP_TO_TIP_MM, Opposition
+from tf_meshcnn.teeth.orthodontics.opposition import Opposition
 
 UNCALIBRATED = "no calibrated examiner has checked it"
-# The greatest value of each score, from 0.
+# The greatest value of each score, from 0. The index reads millimetres to a tenth.
 DISPLACEMENTS_MM = (1, 2, 4, 8)
 OVERJETS_MM = (3, 5, 7, 9)
-OPEN_BITES_MM = (OPEN_FRONT_MM, 1, 2, 3)
+OPEN_BITES_MM = (EDGE_DEPTH_MM, 1, 2, 3.9)  # edges that touch can read as far open as the first
 COVERED_SHARES = (1 / 3, 2 / 3, 1)
 CENTRELINE_SHARES = (1 / 4, 1 / 2)  # of a lower incisor's width
 INTERDIGITATION = (0.4, 0.75)  # from a cusp in its embrasure (0) to cusp on cusp (1); the index gives no numbers
@@ -30,6 +30,10 @@ def _score(value: float, limits: tuple[float, ...]) -> int:
     return int(np.searchsorted(limits, value))
 
 
+def _score_mm(length_mm: float, limits_mm: tuple[float, ...]) -> int:
+    return _score(round(float(length_mm), 1), limits_mm)
+
+
 def _anterior(blank: Measure, mouth: Dentition) -> Measure:
     """The displacements between the permanent front teeth's contact points, with any space."""
     front = up_to(blank.jaw, fdi.CANINE)
@@ -39,7 +43,7 @@ def _anterior(blank: Measure, mouth: Dentition) -> Measure:
         mouth.need(front, permanent=True)
     neighbours = [pair for pair in pairwise(row) if front.index(pair[1].number) - front.index(pair[0].number) == 1]
     gaps_mm = [float(lengths((sides_of(after)[0] - sides_of(before)[1])[:2])) for before, after in neighbours]
-    scores = [_score(gap_mm, DISPLACEMENTS_MM) for gap_mm in gaps_mm]
+    scores = [_score_mm(gap_mm, DISPLACEMENTS_MM) for gap_mm in gaps_mm]
     unscored = [place for place in front if not mouth.has_sound(place)]
     check = f"not scored: {listed(unscored)} (an impacted tooth adds 5)" if unscored else ""
     return replace(blank, value=sum(scores), note=" + ".join(map(str, scores))).resting_on(row, check)
@@ -87,44 +91,65 @@ def _buccal(blank: Measure, bite: Bite, side: str) -> Measure:
     )
 
 
-def _values(found: Mapping[str, Measure], *keys: str) -> list[float]:
-    if not (values := [value for key in keys if (value := found[key].value) is not None]):
-        raise Unmeasurable(found[keys[0]].note)
+def _of_centrals(found: Mapping[str, Measure], key: str) -> dict[int, float]:
+    """The values of a measure on each side, by the upper central incisor's place."""
+    sides = {QUADRANTS["upper", side] + 1: found[f"{key}_{side}"] for side in SIDES}
+    if not (values := {place: own.value for place, own in sides.items() if own.value is not None}):
+        raise Unmeasurable(joined(own.note for own in sides.values()))
     return values
+
+
+def _unscored(bite: Bite, scored: Iterable[int]) -> str:
+    """Names the upper incisors that are there and could not be measured, since one of them may be the worst."""
+    places = set(map(fdi.successor, scored))
+    left_out = [own.number for own in bite.mouth.present(set(up_to("upper", 2)) - places)]
+    return f"overjet and overbite leave out {listed(sorted(left_out))}" if left_out else ""
+
+
+def _lateral_overjet_mm(bite: Bite, lateral: Opposition) -> float:
+    """From its edge to the nearest lower tooth's surface at that level, as the arch curves away from the front."""
+    edge = bite.edge(lateral.tooth)
+    lower = bite.mouth.whole(up_to("lower", fdi.CANINE)) or [lateral.below]
+    outlines = np.vstack([bite.section(tooth, edge[2]) for tooth in lower])
+    return min(float(lengths((outlines - edge)[:, :2]).min()), lateral.outside_mm)
 
 
 def _laterals(bite: Bite) -> list[Opposition]:
     return [own for own in bite.opposed if own.tooth.number % 10 == 2]
 
 
-def _weighted(blank: Measure, score: int, note: str, bite: Bite) -> Measure:
+def _weighted(blank: Measure, score: int, note: str, bite: Bite, check: str = "") -> Measure:
     weight = WEIGHTS[blank.key.removeprefix("par_")]
     incisors = bite.mouth.present(up_to("upper", 2) + up_to("lower", 2))
-    return replace(blank, value=weight * score, note=f"{note}, times {weight}").resting_on(incisors)
+    return replace(blank, value=weight * score, note=f"{note}, times {weight}").resting_on(incisors, check)
 
 
 def _overjet(blank: Measure, bite: Bite, found: Mapping[str, Measure]) -> Measure:
     """That of the most prominent incisor, and the front teeth in crossbite."""
-    overjets_mm = _values(found, "overjet_right", "overjet_left")
-    overjets_mm += [own.outside_mm - TIP_TO_TIP_MM for own in _laterals(bite)]
+    overjets_mm = _of_centrals(found, "overjet")
+    overjets_mm |= {own.tooth.number: _lateral_overjet_mm(bite, own) for own in _laterals(bite)}
+    worst = max(overjets_mm, key=overjets_mm.__getitem__)
     front = [own for own in bite.opposed if own.is_front]
     crossed = sum(own.in_crossbite for own in front)
     crossbite = min(crossed + 1, 4) if crossed else int(any(own.tip_to_tip for own in front))
-    overjet = _score(max(overjets_mm), OVERJETS_MM)
-    return _weighted(blank, overjet + crossbite, f"overjet {overjet} and crossbite {crossbite}", bite)
+    overjet = _score_mm(overjets_mm[worst], OVERJETS_MM)
+    note = f"overjet {overjet} ({overjets_mm[worst]:.1f} mm at {worst}) and crossbite {crossbite}"
+    return _weighted(blank, overjet + crossbite, note, bite, _unscored(bite, overjets_mm))
 
 
 def _overbite(blank: Measure, bite: Bite, found: Mapping[str, Measure]) -> Measure:
     """The worst of the four incisors, deep or open."""
-    overlaps_mm = _values(found, "overbite_right", "overbite_left") + [own.overlap_mm for own in _laterals(bite)]
+    overlaps_mm = _of_centrals(found, "overbite") | {own.tooth.number: own.overlap_mm for own in _laterals(bite)}
     crown_mm = np.mean([tooth.crown_height_mm for tooth in bite.mouth.whole(up_to("lower", 2))])
-    deep = _score(max(overlaps_mm) / crown_mm, COVERED_SHARES)
-    opened = _score(-min(overlaps_mm), OPEN_BITES_MM)
-    return _weighted(blank, max(deep, opened), f"open bite {opened}" if opened > deep else f"overbite {deep}", bite)
+    deep = _score(max(overlaps_mm.values()) / crown_mm, COVERED_SHARES)
+    opened = _score_mm(-min(overlaps_mm.values()), OPEN_BITES_MM)
+    note = f"open bite {opened}" if opened > deep else f"overbite {deep}"
+    return _weighted(blank, max(deep, opened), note, bite, _unscored(bite, overlaps_mm))
 
 
 def _centreline(blank: Measure, bite: Bite, found: Mapping[str, Measure]) -> Measure:
-    (shift_mm,) = _values(found, "midline_shift")
+    if (shift_mm := found["midline_shift"].value) is None:
+        raise Unmeasurable(found["midline_shift"].note)
     width_mm = np.mean([tooth.mesiodistal_mm for tooth in bite.mouth.need([31, 41])])
     score = _score(abs(shift_mm) / width_mm, CENTRELINE_SHARES)
     return _weighted(blank, score, str(score), bite)

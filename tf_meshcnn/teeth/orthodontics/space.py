@@ -97,24 +97,32 @@ def _predicted_mm(mouth: Dentition, jaw: str) -> tuple[float, list[Tooth], str]:
     return sum(tooth.mesiodistal_mm for tooth in incisors) / 2 + UNERUPTED_MM[jaw], incisors, check
 
 
+def _may_erupt(mouth: Dentition, jaw: str, absent: list[int]) -> str:
+    """A scan cannot tell an extracted tooth from a buried one. An absent canine is seldom extracted."""
+    coming = [place for place in absent if place % 10 == fdi.CANINE or not mouth.is_grown(jaw)]
+    return f"no room is counted for {listed(sorted(coming))}, which may be yet to erupt" if coming else ""
+
+
 def _space_required(blank: Measure, mouth: Dentition) -> Measure:
     """Of the teeth that are present; and, while there are milk teeth, of those that are yet to come."""
     jaw = blank.jaw
     _space_available(blank, mouth)  # a scan that ends early would seem to lack teeth
     segments = {side: [QUADRANTS[jaw, side] + digit for digit in (3, 4, 5)] for side in SIDES}
-    changing = [side for side in SIDES if mouth.is_mixed and not all(map(mouth.has_sound, segments[side]))]
+    is_mixed = mouth.is_mixed(jaw)
+    changing = [side for side in SIDES if is_mixed and not all(map(mouth.has_sound, segments[side]))]
     wanted = [place for place in up_to(jaw, 5) if not any(place in segments[side] for side in changing)]
-    absent = [] if mouth.is_mixed else [place for place in wanted if place not in mouth.at]
-    teeth, check = mouth.widths([place for place in wanted if place not in absent], twin_for_any=mouth.is_mixed)
+    absent = [] if is_mixed else [place for place in wanted if place not in mouth.at]
+    teeth, check = mouth.widths([place for place in wanted if place not in absent], twin_for_any=is_mixed)
     total_mm = sum(tooth.mesiodistal_mm for tooth in teeth)
     measure = replace(blank, value=total_mm, lines={jaw: [sides_of(tooth) for tooth in teeth]}, cautions=check)
     if changing:
         predicted_mm, incisors, check = _predicted_mm(mouth, jaw)
         note = f"with the {' and '.join(changing)} canine and premolars by Tanaka and Johnston"
-        return replace(measure, value=total_mm + len(changing) * predicted_mm, note=note).resting_on(
-            teeth + incisors, check
-        )
-    return replace(measure, note=f"without {listed(sorted(absent))}" if absent else "").resting_on(teeth)
+        kept = f"no tooth may come for {listed(mouth.milk_teeth(jaw))}" if mouth.is_grown(jaw) else ""
+        measure = replace(measure, value=total_mm + len(changing) * predicted_mm, note=note)
+        return measure.resting_on(teeth + incisors, check, kept)
+    measure = replace(measure, note=f"without {listed(sorted(absent))}" if absent else "")
+    return measure.resting_on(teeth, _may_erupt(mouth, jaw, absent))
 
 
 def _crowding(blank: Measure, available: Measure, required: Measure) -> Measure:

@@ -1,30 +1,22 @@
-"""Bolton's ratios, and whether two jaws' sizes fit one person."""
+"""Bolton's ratios."""
 
 from dataclasses import replace
 
-import numpy as np
-
-from tf_meshcnn.mesh.core import lengths
 from tf_meshcnn.teeth import fdi
-from tf_meshcnn.teeth.measuring.shapes import kind_of, mean_crowns
-from tf_meshcnn.teeth.orthodontics.dentition import QUADRANTS, Dentition, attempt, places, points_of, sides_of, up_to
+from tf_meshcnn.teeth.orthodontics.dentition import QUADRANTS, Dentition, attempt, sides_of, up_to
 from tf_meshcnn.teeth.orthodontics.measure import Measure, joined
-from tf_meshcnn.teeth.tooth import Tooth
 
 # The last tooth of the sum; the mean and standard deviation of Bolton's sample, in per cent.
 BOLTON = {"anterior": (fdi.CANINE, 77.2, 1.65), "overall": (fdi.FIRST_MOLAR, 91.3, 1.91)}
 EXTRACTED_RATIO = (87.0, 89.0)  # Bolton's range for the overall ratio without four premolars
 SIGNIFICANT_EXCESS_MM = 2.0  # as Othman and Harradine recommend
-STRANGERS_FROM = 0.08  # how far the jaws' sizes differ, as a share; four of Bolton's standard deviations
-FEWEST_COMPARED = 4  # teeth in each jaw
-INTERMOLAR_DIFFERENCE_MM = (-6.0, 17.0)  # upper less lower; 6 is usual, and a crossbite on both sides gives about -2
-MANY_MILK_TEETH = 4
 
 
 def _extracted_premolars(mouth: Dentition) -> list[int]:
     """The four empty places, if each quadrant lacks just one premolar."""
     empty = [[own + digit for digit in (4, 5) if own + digit not in mouth.at] for own in QUADRANTS.values()]
-    return [own[0] for own in empty] if not mouth.is_mixed and all(len(own) == 1 for own in empty) else []
+    is_mixed = any(map(mouth.is_mixed, fdi.JAWS))
+    return [own[0] for own in empty] if not is_mixed and all(len(own) == 1 for own in empty) else []
 
 
 def _ratio(blank: Measure, mouth: Dentition, last_digit: int) -> Measure:
@@ -64,28 +56,3 @@ def bolton(mouth: Dentition) -> list[Measure]:
         excess = Measure(f"bolton_{part}_excess", "both", f"Bolton's {part} excess").within(0, SIGNIFICANT_EXCESS_MM)
         measures += [ratio, _excess(excess, ratio)]
     return measures
-
-
-def _size(teeth: list[Tooth]) -> float:
-    """Their widths over those of the mean crowns."""
-    usual_mm = np.ptp(mean_crowns().contacts[[kind_of(tooth.number) for tooth in teeth], :, 0], axis=1)
-    return sum(tooth.mesiodistal_mm for tooth in teeth) / usual_mm.sum()
-
-
-def misfits(mouth: Dentition) -> list[str]:
-    """Each sign that the two jaws are not one person's."""
-    found = []
-    sound = (mouth.whole(filter(mouth.has_sound, up_to(jaw, fdi.FIRST_MOLAR))) for jaw in fdi.JAWS)
-    upper, lower = ([tooth for tooth in row if not tooth.doubtful] for row in sound)
-    if min(len(upper), len(lower)) >= FEWEST_COMPARED and abs(off := _size(lower) / _size(upper) - 1) > STRANGERS_FROM:
-        found.append(f"the lower teeth are {abs(off):.0%} too {'large' if off > 0 else 'small'} for the upper ones")
-    molars = [[points_of(own).tip for own in mouth.whole(places(jaw, [fdi.FIRST_MOLAR]))] for jaw in fdi.JAWS]
-    if all(len(tips) == 2 for tips in molars):
-        above, below = (float(lengths(np.subtract(*tips))) for tips in molars)
-        if not INTERMOLAR_DIFFERENCE_MM[0] < above - below < INTERMOLAR_DIFFERENCE_MM[1]:
-            found.append(f"the upper arch is {above:.0f} mm wide and the lower {below:.0f} mm")
-    for young, old in (fdi.JAWS, fdi.JAWS[::-1]):
-        milk = sum(fdi.is_milk(tooth.number) for tooth in mouth.present(fdi.NUMBERS[young].tolist()))
-        if milk >= MANY_MILK_TEETH and all(map(mouth.has_sound, places(old, (3, 5, 7)))):
-            found.append(f"the {young} jaw is a child's and the {old} an adult's")
-    return found

@@ -43,9 +43,12 @@ def _counts(analysis: Analysis) -> dict[str, int]:
 def _bite_words(analysis: Analysis) -> list[str]:
     if not analysis.occlusion:
         return [f"no bite ({analysis.no_bite.partition(':')[0]})"]
-    classes = [ROMAN.get(int(analysis.value(f"molar_class_{side}") or 0), "?") for side in SIDES]
+    classes = {side: ROMAN[int(own)] for side in SIDES if (own := analysis.value(f"molar_class_{side}"))}
+    by_side = [f"Class {own} {side}" for side, own in classes.items()]
+    is_even = len(classes) == len(SIDES) and len(set(classes.values())) == 1
     overjets = [value for side in SIDES if (value := analysis.value(f"overjet_{side}")) is not None]
-    words = [f"Class {'/'.join(dict.fromkeys(classes))}"]
+    words = ["the bite may not be closed rightly"] if analysis.occlusion.check else []
+    words += [f"Class {classes['right']}"] if is_even else by_side
     words += [f"overjet {max(overjets, key=abs):.1f} mm"] if overjets else []
     return words + ([] if (par := analysis.value("par_index")) is None else [f"PAR {par:g}"])
 
@@ -59,7 +62,7 @@ def summary(analysis: Analysis) -> str:
     parts += [words.format(value) for words, value in headlines if value is not None]
     parts += [f"{count} {words}" for words, count in _counts(analysis).items() if count]
     line = ", ".join(parts)
-    return line[0].upper() + line[1:]
+    return line[:1].upper() + line[1:]
 
 
 def doubts(analysis: Analysis) -> int:
