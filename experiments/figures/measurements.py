@@ -59,12 +59,12 @@ def changes_when_turned(teeth: tuple[Tooth, ...], rng: np.random.Generator) -> l
     return [abs(widths[tooth.number] - tooth.mesiodistal_mm) for tooth in teeth if not tooth.partial]
 
 
-def remarks(arches: dict[str, tuple[Tooth, ...]]) -> dict[str, int]:
-    """How many pairings of an upper with a lower jaw are remarked on. `arches` are by their files' stems."""
-    uppers, lowers = ([stem for stem in arches if stem.endswith(jaw)] for jaw in fdi.JAWS)
+def remarks(arches: dict[Path, tuple[Tooth, ...]]) -> dict[str, int]:
+    """How many pairings of an upper with a lower jaw are remarked on."""
+    uppers, lowers = ([path for path in arches if path.stem.endswith(jaw)] for jaw in fdi.JAWS)
     remarked: dict[bool, list[bool]] = {True: [], False: []}
     for upper, lower in product(uppers, lowers):
-        is_one_person = patient_of(Path(upper)) == patient_of(Path(lower))
+        is_one_person = patient_of(upper) == patient_of(lower)
         remarked[is_one_person].append(bool(misfits(Dentition(arches[upper] + arches[lower]))))
     return {
         "Pairs of one patient": len(remarked[True]),
@@ -78,9 +78,9 @@ def real_arches(folder: Path, predictor: Predictor) -> dict[str, Any]:
     rng = np.random.default_rng(0)
     found: dict[str, list[float]] = defaultdict(list)
     arches = {}
-    for stem, mesh, numbers in upright_arches(folder):
+    for path, mesh, numbers in upright_arches(folder):
         result = segment(mesh, predictor)
-        arches[stem] = result.teeth
+        arches[path] = result.teeth
         solids = closed_crowns(result.teeth)
         found["errors"] += width_errors(result, mesh, numbers)
         found["changes"] += changes_when_turned(result.teeth, rng)

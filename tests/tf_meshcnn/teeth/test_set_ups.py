@@ -42,6 +42,16 @@ def test_closed_crowns_that_sit_on_the_rim_of_their_gum_are_found_whole(arch, pr
         assert curves.distances_to(tooth.curve, np.array([own.landmarks.outer, own.landmarks.inner])).max() < 0.4
 
 
+def test_a_crumb_among_crowns_without_gum_hides_none_and_gives_no_margin():
+    ball, crumb = samples.sphere(4, 2), samples.plane(2, 0.5)
+    crowns = [ball.moved(ball.vertices + np.array([0, place, -9])) for place in (-15, -5, 5, 15)]
+    whole = join([crumb, *crowns])
+    part = Pieces(whole).part([0])
+    assert np.count_nonzero(part.shells) == 4 * len(ball.faces)
+    numbers = np.repeat([0, 34, 33, 32, 31], [len(own.faces) for own in (crumb, *crowns)])
+    assert not any(len(own.curve) for own in measured(whole.moved(whole.vertices * [1, 1, -1]).flipped(), numbers))
+
+
 @pytest.mark.parametrize("flipped", [False, True])
 def test_a_gum_that_is_hollow_towards_its_crowns_still_faces_them(flipped):
     sheet = samples.plane(20, 60)

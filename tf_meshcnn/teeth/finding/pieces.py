@@ -51,7 +51,7 @@ def _within(points: np.ndarray, solid: Mesh) -> np.ndarray:
 def _exposed(mesh: Mesh, shells: np.ndarray) -> np.ndarray:
     """Mask of the faces of a set-up that are neither sunk in the gum nor within another crown."""
     hidden = np.zeros(len(shells), bool)
-    if (shells == 0).any():
+    if mesh.areas[shells == 0].sum() > SMALLEST_JAW_MM2:  # less is a crumb, and no gum
         hidden[shells > 0] = _within(mesh.centres[shells > 0], mesh.subset(shells == 0))
     for label in np.unique(shells[shells > 0]):
         shell = mesh.subset(shells == label)

@@ -18,6 +18,7 @@ SOCKET_MM = 0.6  # and so is one within this, where the two face each other
 SEAM_MM = 0.01  # within which the gum is attached to a crown
 ATTACHED_MM = 8.0  # of seam; half the gum line of the smallest tooth
 STIFFNESS_MM2 = 0.2  # what a millimetre of margin costs, against square millimetres that are 1 mm on its wrong side
+SMALLEST_GUM_MM2 = 50.0  # less is a crumb, in which no crown can be sunk
 FACING = -0.8
 AT_RIM = 0.98  # of a closest point's weights, on the vertices of the gum's rim
 TOP_SHARE = 0.2  # of a shell's faces, which are surely out of the gum
@@ -105,7 +106,7 @@ def margins(mesh: Mesh, numbers: np.ndarray, crowns: Sequence[Mesh]) -> list[np.
     found = onto_surface(mesh, numbers, [rim_curve(crown) for crown in crowns])
     # A tall crown of a scan can be nearly closed too, but its margin is its border with the gum.
     closed = [is_closed(crown) and _is_loose(mesh, numbers, crown) for crown in crowns]
-    if not any(closed) or numbers.all():
+    if not any(closed) or mesh.areas[numbers == 0].sum() < SMALLEST_GUM_MM2:
         return found
     gum = Surface(mesh.subset(numbers == 0))
     return [_gum_line(crown, gum) if shut else curve for crown, curve, shut in zip(crowns, found, closed)]
