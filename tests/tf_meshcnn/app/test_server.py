@@ -2,6 +2,7 @@
 
 import html
 import json
+import os
 import re
 import shutil
 import socket
@@ -20,6 +21,8 @@ from tests import samples
 from tests.browsing import opened, served, settle
 from tf_meshcnn import cli, jobs
 from tf_meshcnn.app.identity import digest
+from tf_meshcnn.app.reviewing.address import bound
+from tf_meshcnn.app.reviewing.unsaved import Unsaved
 from tf_meshcnn.app.reviewing.worklist import Worklist
 from tf_meshcnn.app.store.earlier_formats import RECEIPT
 from tf_meshcnn.app.store.record import Record
@@ -225,6 +228,24 @@ def test_edits_that_were_left_on_an_earlier_revision_are_not_applied(result, bat
     with served(result, open_editor) as address:
         session = Tab(address).session
     assert REMOVE not in session["edits"] and "not applied" in session["notices"][0]
+
+
+def test_unsaved_edits_that_cannot_be_read_as_edits_do_not_block_the_page(result):
+    Unsaved(Record.read(result).revision, 0, [{"tooth": 47}]).write(result)
+    with served(result, open_editor) as address:
+        assert "not applied" in Tab(address).session["notices"][0]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the cache folder is moved as on Linux")
+def test_a_token_is_its_owners_alone_names_no_folder_and_is_deleted_when_old(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    with bound(Path("P-17"), 0) as (_, token):
+        (kept,) = tmp_path.glob("*/review/*")
+    assert token in kept.read_text() and "P-17" not in kept.name + kept.read_text()
+    assert not kept.stat().st_mode & 0o077
+    os.utime(kept, (0, 0))
+    with bound(Path("P-18"), 0):
+        assert not kept.exists()
 
 
 def test_a_worklist_puts_doubts_first_and_leads_through_all_results(result, batch, tmp_path):

@@ -23,11 +23,23 @@ def _memory_of(folder: Path) -> Path:
     return platformdirs.user_cache_path("surface-scans", appauthor=False) / "review" / digest_of(ascii(str(folder)))
 
 
+def _is_fresh(memory: Path) -> bool:
+    return time.time() - memory.stat().st_mtime < TOKEN_LIFE_S
+
+
+def _forget_old(memories: Path) -> None:
+    """They would tell which folders were reviewed, and when."""
+    for memory in memories.glob("*"):
+        with suppress(OSError):
+            if not _is_fresh(memory):
+                memory.unlink()
+
+
 def _as_before(memory: Path, port: int) -> tuple[socket.socket, str] | None:
     """None if that was long ago, or its port is taken or not the one that is asked for."""
-    with suppress(OSError, ValueError):
+    with suppress(OSError, ValueError, TypeError):
         earlier_port, token = json.loads(memory.read_bytes())
-        if port in (0, earlier_port) and time.time() - memory.stat().st_mtime < TOKEN_LIFE_S:
+        if port in (0, earlier_port) and _is_fresh(memory):
             return socket.create_server((LOOPBACK, earlier_port)), token
     return None
 
@@ -49,6 +61,7 @@ def _afresh(memory: Path, port: int) -> tuple[socket.socket, str]:
 def bound(folder: Path, port: int) -> Iterator[tuple[socket.socket, str]]:
     """A listening socket and its token. `port` 0 takes any. Raises `InputError` if the port is taken."""
     memory = _memory_of(folder)
+    _forget_old(memory.parent)
     listening, token = _as_before(memory, port) or _afresh(memory, port)
     with listening:
         yield listening, token

@@ -72,8 +72,8 @@ class Review:
         saved = self._editor.saved
         if not (unsaved := Unsaved.read(self._folder)):
             return saved, []
-        if unsaved.revision == self._revision and unsaved.undone <= len(saved):
-            with suppress(InputError):
+        with suppress(InputError, LookupError, TypeError, ValueError):  # damaged, or of another release
+            if unsaved.revision == self._revision and unsaved.undone <= len(saved):
                 self._editor.after(edits := unsaved.after(saved))
                 return edits, [RESTORED]
         forget(self._folder)
