@@ -96,10 +96,23 @@ def test_a_case_is_completed_by_a_click_and_no_edit_does_more_than_was_meant(bro
         press(page, "Add a preparation")
         click(page, [19, 0.5, 4.65])
         assert "Added preparation 2" in page.inner_text("#said") and page.is_visible("#bridge")
-        page.keyboard.press("n")
-        page.keyboard.type("46\n")
+        page.keyboard.press("Delete")
         settle(page)
+        assert abs(page.evaluate("view.project(chosen().top)[0] / view.width") - 0.5) < 0.1  # the keys now act on it
+        page.keyboard.press("Control+z")
+        settle(page)
+
+        for key in ("n", "Delete", "ArrowDown", "9", "9", "Enter"):  # in the field, these are no commands
+            page.keyboard.press(key)
+        settle(page, "no FDI number")
+        assert page.evaluate("[state.preparations.length, chosen().serial]") == [2, 2]
+        assert page.input_value("#number") == ""
         save(page)
+        page.keyboard.type("n46")
+        assert page.inner_text("#saved") == "Unsaved changes"
+        page.keyboard.press("Control+s")
+        settle(page)
+        assert page.inner_text("#saved") == "All saved"
 
     assert {path.parent.name for path in folder.rglob("finish_line.xyz")} == {"preparation-1", "46"}
     with opened(browser, (folder / "preparation-1" / "report.html").as_uri()) as page:

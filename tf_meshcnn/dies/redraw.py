@@ -178,6 +178,8 @@ def draw(cast: Cast, points_mm: np.ndarray, model: FinishLineModel | None = None
 
 def confirm(result: FinishLine, rows: np.ndarray | None = None) -> FinishLine:
     """A person vouches for some points of a line, or else for all of it and for its being a preparation's."""
+    if result.theirs.all() and result.recognition == 1:
+        raise InputError("all of this line counts as yours already")
     chosen = result.theirs.copy()
     chosen[slice(None) if rows is None else rows] = True
     recognition = 1.0 if rows is None else result.recognition

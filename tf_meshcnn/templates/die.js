@@ -89,9 +89,17 @@ function offerMeasures(one) {
   byId("opposing-label").hidden = !one.opposing.length;
 }
 
-onShow(() => {
-  serial = state.preparations.find((one) => !serials.includes(one.serial))?.serial ?? serial; // one that was just added
+// The keys act on the chosen preparation, so the view goes along when an edit or an Undo chooses another.
+function followEdit() {
+  const added = state.preparations.find((one) => !serials.includes(one.serial));
   serials = state.preparations.map((one) => one.serial);
+  if (!added && serials.includes(serial)) return;
+  serial = (added ?? chosen()).serial;
+  overview(0.65);
+}
+
+onShow(() => {
+  followEdit();
   const one = chosen();
   offerMeasures(one);
   view.surfaces = shells.filter((_, index) => control("opposing").checked || !one.opposing.includes(index));
@@ -152,11 +160,16 @@ function offerEdits() {
   command("restore", "b", () => edit("restore"));
   command("restore-all", "g", () => edit("restore all"));
   command("remove", "delete", () => edit("remove"));
-  keys.n = () => control("number").select();
-  byId("number").onchange = () => {
-    edit("number", { number: control("number").value ? control("number").valueAsNumber : null });
-    leaveField();
+  keys.n = () => {
+    control("number").focus();
+    control("number").select();
   };
+  byId("number").onchange = leaveField;
+  edits.watch(
+    control("number"),
+    () => `number ${chosen().serial}`,
+    (text) => ({ kind: "number", serial: chosen().serial, number: Number(text) || text.trim() || null }),
+  );
   dragLine(view, () => control("line").checked && chosen().line, along("drag"));
 }
 

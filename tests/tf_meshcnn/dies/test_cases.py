@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -145,6 +146,26 @@ def test_a_drag_without_snap_is_round_and_only_its_middle_is_the_persons(editor)
 def test_an_edit_that_cannot_do_what_was_meant_is_refused(editor, edit, cause):
     with pytest.raises(InputError, match=cause):
         editor.after([edit])
+
+
+def test_quick_clicks_down_a_list_decide_what_was_clicked_though_the_list_shifts(editor):
+    case = editor.after([])
+    one = case.preparations[0]
+    rows = np.arange(len(one.line.risks))
+    risks = np.where(np.isin(rows // 20, [1, 5, 9]), 0.5, 0)
+    places = tuple(APART * step for step in (2, 3, 4))
+    case = replace(case.with_changed(replace(one, line=replace(one.line, risks=risks))), possible=places)
+    clicks = [{"kind": "confirm", "serial": one.serial, "points": [one.line.line_mm[row]]} for row in (30, 110)]
+    clicks += [{"kind": "dismiss", "points": [place]} for place in places[:2]]
+    for click in clicks:
+        case = editor.apply(case, click)
+    np.testing.assert_array_equal(case.preparations[0].line.theirs, np.isin(rows // 20, [1, 5]))
+    np.testing.assert_array_equal(case.possible, places[2:])
+    for click in clicks:
+        with pytest.raises(InputError, match=r"no longer doubtful|decided already"):
+            editor.apply(case, click)
+    with pytest.raises(InputError, match="yours already"):
+        editor.after([{"kind": "confirm", "serial": 1}] * 2)
 
 
 @pytest.mark.parametrize("order, snap", [(1, False), (-1, True)])

@@ -5,6 +5,8 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+
 from tf_meshcnn.app.editor import Editor, points_of
 from tf_meshcnn.app.errors import InputError
 from tf_meshcnn.app.pages import Json, Page
@@ -18,6 +20,7 @@ from tf_meshcnn.dies.result import FinishLine
 from tf_meshcnn.dies.results import page, telling
 from tf_meshcnn.dies.results.stored_case import DIE, StoredCase
 from tf_meshcnn.dies.results.writers import ANTAGONIST, write_result
+from tf_meshcnn.mesh.core import lengths
 from tf_meshcnn.mesh.files import read_scan
 
 FDI_NUMBERS = {10 * quadrant + place for quadrant in range(1, 9) for place in range(1, 9 if quadrant < 5 else 6)}
@@ -26,11 +29,13 @@ FDI_NUMBERS = {10 * quadrant + place for quadrant in range(1, 9) for place in ra
 class FinishLineEditor(Editor[Case]):
     """An edit has a `kind`, and names a preparation by its `serial` if there are several. Points are in millimetres.
 
+    Nothing is named by its place in a list, which an edit that is still under way may shift.
+
     redraw, drag: a stretch through `points`, and whether to `snap` it to the ridge.
-    confirm: the whole line, or its doubtful `stretch` of that index.
+    confirm: the whole line, or its doubtful stretch at the one of `points`.
     number: its FDI `number`, or None.
     restore: go back to what the model found. restore all: likewise for the whole case.
-    remove: it is no preparation. dismiss: nor is the `possible` one of that index.
+    remove: it is no preparation. dismiss: nor is the possible one at the one of `points`.
     add: the preparation at the one of `points`. draw: one whose whole line runs through `points`.
     """
 
@@ -50,8 +55,7 @@ class FinishLineEditor(Editor[Case]):
             case "add" | "draw":
                 return self._numbered(self._added(draft, edit))
             case "dismiss":
-                place = draft.possible[edit["possible"]]
-                return replace(draft, possible=away_from(place, draft.possible), removed=(*draft.removed, place))
+                return _dismissed(draft, points_of(edit, 1)[0])
             case "restore all":
                 return self._numbered(self._all_restored(draft))
         one = draft.by_serial(edit.get("serial"))
@@ -61,7 +65,7 @@ class FinishLineEditor(Editor[Case]):
                 line = redraw.redraw(one.line, points, self._snapping(edit), dragged=edit["kind"] == "drag")
                 return draft.with_changed(replace(one, line=line))
             case "confirm":
-                rows = one.line.doubtful[edit["stretch"]] if "stretch" in edit else None
+                rows = _doubtful_at(one.line, points_of(edit, 1)[0]) if "points" in edit else None
                 return draft.with_changed(replace(one, line=redraw.confirm(one.line, rows)))
             case "number":
                 return _renumbered(draft, one, edit["number"])
@@ -134,6 +138,21 @@ class FinishLineEditor(Editor[Case]):
             write_result(draft, new, self._name, self._space)
             if (self.folder / ANTAGONIST).is_file():
                 shutil.copyfile(self.folder / ANTAGONIST, new.folder / ANTAGONIST)
+
+
+def _dismissed(case: Case, place_mm: np.ndarray) -> Case:
+    rest = away_from(place_mm, case.possible)
+    if len(rest) == len(case.possible):
+        raise InputError("that place is decided already")
+    return replace(case, possible=rest, removed=(*case.removed, place_mm))
+
+
+def _doubtful_at(line: FinishLine, point_mm: np.ndarray) -> np.ndarray:
+    nearest = lengths(line.line_mm - point_mm).argmin()
+    for rows in line.doubtful:
+        if nearest in rows:
+            return rows
+    raise InputError("that stretch is no longer doubtful")
 
 
 def _renumbered(case: Case, one: Preparation, number: int | None) -> Case:

@@ -1,5 +1,6 @@
 // The figures and lists beside the view.
 
+import { middleOf } from "dies/geometry.js";
 import { byId, control, figures, make } from "shared/dom.js";
 import { edits } from "shared/edits.js";
 import { state } from "shared/page.js";
@@ -46,7 +47,7 @@ export function showCase(chosen, choose, lookAt) {
     number(percent(one.confidence)),
     make("td", {}, verdict(one)),
   ]);
-  const possible = state.possible.map((point, index) => [
+  const possible = state.possible.map((point) => [
     make(
       "td",
       {},
@@ -56,7 +57,7 @@ export function showCase(chosen, choose, lookAt) {
       "td",
       {},
       tool("Add", { kind: "add", points: [point] }),
-      tool("Dismiss", { kind: "dismiss", possible: index }),
+      tool("Dismiss", { kind: "dismiss", points: [point] }),
     ),
     make("td", {}, make("span", { className: "badge check" }, "check")),
   ]);
@@ -117,13 +118,17 @@ export function showPreparation(one, goToStretch) {
       ),
       number(fixed(stretch.length_mm, 1)),
       number(percent(stretch.risk)),
-      make("td", {}, tool("Confirm", { kind: "confirm", serial: one.serial, stretch: index })),
+      make(
+        "td",
+        {},
+        tool("Confirm", { kind: "confirm", serial: one.serial, points: [one.line[middleOf(one, stretch)]] }),
+      ),
     ]),
   );
   const peaks = one.risks.map((risk, row) => `${row / one.risks.length},${1 - Math.sqrt(risk)}`);
   byId("risks").setAttribute("points", ["0,1", ...peaks, "1,1"].join(" "));
   showBridge(one);
   if (!edits) return;
-  control("number").value = one.number ?? "";
+  control("number").value = (edits.typed(`number ${one.serial}`) ?? one).number ?? "";
   control("restore").disabled = !one.corrected;
 }

@@ -1,12 +1,13 @@
 // Every list of edits that undo and redo can reach. Requests wait their turn, so that quick clicks keep their order.
 
 import { byId, complain, control, notify, tell } from "shared/dom.js";
-import { session, setState, state } from "shared/page.js";
+import { session, setState, showState, state } from "shared/page.js";
 import { command, isRepeat, keys, tool, useTool } from "shared/tools.js";
 
 /** @typedef {{kind: string} & Record<string, any>} Edit */
 
 const STOPPED = "the review command has stopped. Start it again, and then save here: your edits are kept";
+const REFUSED = 422; // the status of an edit that cannot be made, however often it is sent
 
 /** @type {(first: unknown, second: unknown) => boolean} */
 const same = (first, second) => JSON.stringify(first) === JSON.stringify(second);
@@ -134,10 +135,17 @@ class Edits {
     tell(this.#said);
   }
 
+  /** Text that is refused is given up, since it would otherwise stand in the way of every later edit and of Save. */
   async #sendTyped() {
     for (const [name, edit] of this.#typed) {
-      await this.#append([edit]);
-      if (this.#typed.get(name) === edit) this.#typed.delete(name);
+      const done = () => this.#typed.get(name) === edit && this.#typed.delete(name);
+      await this.#append([edit]).catch((error) => {
+        if (error.cause !== REFUSED) throw error;
+        done();
+        showState();
+        throw new Error(edit.text ? `${error.message}, so this was not kept: ${edit.text}` : error.message);
+      });
+      done();
     }
   }
 
@@ -153,7 +161,7 @@ class Edits {
     }).catch(() => {
       throw new Error(STOPPED);
     });
-    if (!answer.ok) throw new Error(await answer.text());
+    if (!answer.ok) throw new Error(await answer.text(), { cause: answer.status });
     return answer.json();
   }
 
