@@ -54,7 +54,7 @@ def list_pictures(series: Series, tracks: Sequence[Track]) -> list[Picture]:
     pairs = {*series.related, *series.overlaps}
     pictures = []
     for capture, (visit, name, faults) in enumerate(zip(album.visit_of, album.pictures, remarks_on(series))):
-        own = [tracks[track] for track in np.flatnonzero(series.history.visits[capture].sighted)]
+        own = [tracks[track] for track in np.flatnonzero(series.history.visits[capture].sighted).tolist()]
         unseen = sum(not track[visit + 1].shown for track in own) if visit + 1 < album.count else None
         others = [album.visit_of[sum(pair) - capture] for pair in pairs if capture in pair]
         words = faults + _coverage(series, visit, others, len(own), unseen)

@@ -163,5 +163,5 @@ def visit_page(name: str, visit: Visit, view: Json, heading: Heading = NO_HEADIN
         _lesion(tracks[index], unlike[index], [_sighting(tracks[index][0], visit)])
         for index in order_of(tracks, unlike)
     ]
-    sheet = sheet_of([view], [_caption(0, Picture(0, name), "")]) | {"name": name, "date": None, "remarks": []}
+    sheet: Json = sheet_of([view], [_caption(0, Picture(0, name), "")]) | {"name": name, "date": None, "remarks": []}
     return _page(name, [sheet], _state(visit_summary(visit), lesions, heading))
