@@ -167,8 +167,9 @@ def test_small_signs_of_two_people_add_up_and_one_alone_does_not(known):
         scaled = {own.number: {size: share * getattr(own, size) for size, share in shares.items()} for own in lower}
         return analyse_teeth(changed(known, scaled)).misfits
 
-    assert not misfits(buccolingual_mm=1.12) and not misfits(crown_height_mm=0.7)
-    assert [sign.split()[-1] for sign in misfits(buccolingual_mm=1.12, crown_height_mm=0.7)] == ["thick", "short"]
+    signs = {"mesiodistal_mm": 1.03, "buccolingual_mm": 1.12, "crown_height_mm": 0.7}
+    assert not any(misfits(**{size: share}) for size, share in signs.items())
+    assert [sign.split()[-1] for sign in misfits(**signs)] == ["large", "thick", "short"]
 
 
 def test_a_milk_tooth_that_an_adult_has_kept_predicts_nothing_in_the_other_jaw(known):

@@ -199,6 +199,11 @@ def test_tip_torque_and_the_curve_of_spee_follow_a_tooth():
     assert depths[1] - depths[0] == pytest.approx(1, abs=0.05)
 
 
+def test_a_crown_that_has_barely_erupted_has_no_torque():
+    analysis = analyse_teeth(replace(own, crown_height_mm=2) if own.number == 47 else own for own in set_up("lower")[1])
+    assert analysis.value("torque_47", "lower") is None and analysis.value("torque_46", "lower") is not None
+
+
 def test_the_report_draws_the_bite_and_prints_on_two_pages(tmp_path, browser):
     write_analysis(analysis := bite(2.5, 2), tmp_path, "a pair")
     with browser.new_page() as page:
@@ -206,5 +211,6 @@ def test_the_report_draws_the_bite_and_prints_on_two_pages(tmp_path, browser):
         for view, key in (("right", "overjet_right"), ("left", "molar_offset_left"), ("front", "midline_shift")):
             drawn = page.text_content(f"svg[aria-label='The bite from the {view}'] .{key} text")
             assert drawn.endswith(f" {analysis.value(key):.1f}")
+        assert page.locator("tr:has-text('Both sides') + tr").inner_text().startswith("Midline shift")
         assert "no calibrated examiner" in page.inner_text("table") and page.locator(".maps image").count() == 2
         assert [page.pdf(format=paper).count(b"/Type /Page\n") for paper in ("A4", "Letter")] == [2, 2]

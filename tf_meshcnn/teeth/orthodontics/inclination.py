@@ -13,6 +13,7 @@ from tf_meshcnn.teeth.orthodontics.measure import SIDES, Measure, Unmeasurable
 from tf_meshcnn.teeth.tooth import Tooth
 
 USUAL_SPEE_MM = (0.0, 1.5)  # the sixth of Andrews' keys
+SHORTEST_FACE_MM = 3.5  # half way up a shorter facial side lies on the slope of a cusp
 UP = np.array([0.0, 0, 1])
 
 
@@ -39,7 +40,7 @@ def spee_measures(mouth: Dentition) -> list[Measure]:
 
 
 def _angles_deg(tooth: Tooth, frame: Frame) -> dict[str, float]:
-    """Andrews' angulation and inclination. Each is positive where the cusps lie mesial, or facial, of the neck."""
+    """After Andrews' angulation and inclination. Each is positive where the cusps lie mesial, or facial, of the neck."""
     mesial, _, occlusal = tooth.axes @ frame.rotation
     if "mesiobuccal" not in tooth.landmarks.cusps:  # the facial axis runs to the tip; a molar's follows its groove
         occlusal = unit(tooth.landmarks.tip - tooth.landmarks.outer) @ frame.rotation
@@ -53,6 +54,8 @@ def _angles_deg(tooth: Tooth, frame: Frame) -> dict[str, float]:
 
 def _angle(blank: Measure, mouth: Dentition, tooth: Tooth, kind: str) -> Measure:
     mouth.need([fdi.successor(tooth.number)])
+    if kind == "torque" and tooth.crown_height_mm < SHORTEST_FACE_MM:
+        raise Unmeasurable(f"too little of the facial side of {tooth.number} shows")
     return replace(blank, value=_angles_deg(tooth, mouth.occlusal_frame(blank.jaw))[kind]).resting_on([tooth])
 
 

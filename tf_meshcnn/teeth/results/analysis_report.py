@@ -93,9 +93,10 @@ def _by_name(measures: Iterable[Measure]) -> dict[str, list[Measure]]:
 
 def _tables(analysis: Analysis) -> dict[str, dict[str, list[Measure]]]:
     """The page's tables. A row holds the measures of one name: right and left, or upper and lower."""
-    tables: dict[str, list[Measure]] = {"size": [], "arch": [], "spee": [], "bite": [], "par": []}
+    tables: dict[str, list[Measure]] = {name: [] for name in ("size", "arch", "spee", "sides", "bite", "par")}
     for measure in (own for own in analysis.measures if own.unit != "deg"):
-        of_jaw = "bite" if measure.jaw == "both" else "arch"
+        of_bite = "sides" if measure.key.endswith(SIDES) else "bite"
+        of_jaw = of_bite if measure.jaw == "both" else "arch"
         tables[{"bolton": "size", "curve": "spee", "par": "par"}.get(measure.key.split("_")[0], of_jaw)].append(measure)
     return {name: _by_name(measures) for name, measures in tables.items()}
 
