@@ -40,7 +40,7 @@ def spee_measures(mouth: Dentition) -> list[Measure]:
 
 
 def _angles_deg(tooth: Tooth, frame: Frame) -> dict[str, float]:
-    """After Andrews' angulation and inclination. Each is positive where the cusps lie mesial, or facial, of the neck."""
+    """After Andrews' angulation and inclination: positive where the cusps lie mesial, or facial, of the neck."""
     mesial, _, occlusal = tooth.axes @ frame.rotation
     if "mesiobuccal" not in tooth.landmarks.cusps:  # the facial axis runs to the tip; a molar's follows its groove
         occlusal = unit(tooth.landmarks.tip - tooth.landmarks.outer) @ frame.rotation
