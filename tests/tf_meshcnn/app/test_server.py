@@ -24,6 +24,7 @@ from tf_meshcnn.app.identity import digest
 from tf_meshcnn.app.reviewing.address import bound
 from tf_meshcnn.app.reviewing.unsaved import Unsaved
 from tf_meshcnn.app.reviewing.worklist import Worklist
+from tf_meshcnn.app.store import names
 from tf_meshcnn.app.store.earlier_formats import RECEIPT
 from tf_meshcnn.app.store.record import Record
 from tf_meshcnn.editors import open_editor
@@ -269,6 +270,13 @@ def test_a_worklist_puts_doubts_first_and_leads_through_all_results(result, batc
         assert "Read only" in shown.page and "Model analysis" in shown.page
         assert shown.follow("../one").post("save", [REMOVE])[0] == 200
     assert "47" not in numbers(result)
+
+
+def test_a_studys_worklist_names_patients_as_its_table_does(result):
+    index = Record.read(result.parent, names.INDEX)
+    replace(index, settings={"study": {"patients": {"one": "12/345"}}}).write(result.parent)
+    with served(result.parent, open_editor) as address:
+        assert Tab(address).follow("12/345").session["walk"]["name"] == "12/345"
 
 
 def test_a_report_from_the_disk_has_none_of_the_servers_rights_and_links_to_its_source(browser, result, batch):

@@ -37,7 +37,7 @@ class Shown:
 
 def _key_of(item: Item) -> str:
     """Its name in an address, which stays in the browser's history and so must not name a patient."""
-    return digest_of(os.fsencode(item.name).hex())[:16]
+    return digest_of(os.fsencode(item.folder).hex())[:16]
 
 
 class Desk:

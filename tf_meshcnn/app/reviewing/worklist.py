@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from tf_meshcnn.app.errors import InputError
 from tf_meshcnn.app.store import names
@@ -45,9 +46,21 @@ def _results_under(folder: Path) -> Iterator[tuple[Path, Record]]:
                 yield from _results_under(inner)
 
 
+def _index_settings(folder: Path) -> dict[str, Any]:
+    return (Record.read(folder, names.INDEX) or Record(None)).settings
+
+
+def _items_under(folder: Path) -> Iterator[Item]:
+    """In a study, a patient goes by the table's name, of which a folder's may be only a part."""
+    patients = (_index_settings(folder).get("study") or {}).get("patients", {})
+    for path, record in _results_under(folder):
+        first, *rest = path.relative_to(folder).parts
+        yield Item("/".join([patients.get(first, first), *rest]), path, record)
+
+
 def _failures_in(folder: Path) -> Iterator[tuple[str, str]]:
     """What the folder's index says went wrong, each with the name of its input or its patient."""
-    settings = (Record.read(folder, names.INDEX) or Record(None)).settings
+    settings = _index_settings(folder)
     study = settings.get("study") or {}
     if study.get("unfinished"):
         yield folder.name, UNFINISHED
@@ -71,7 +84,7 @@ class Worklist:
         """The folder's own result, those in it, and those that any of these was made from."""
         own = Record.read(folder) if is_result(folder) and not _is_a_part(folder) else None
         items = [Item(f"{folder.name}/", folder, own)] if own else []
-        items += [Item(path.relative_to(folder).as_posix(), path, record) for path, record in _results_under(folder)]
+        items += _items_under(folder)
         batches = {folder, *(item.folder.parent for item in items if item.folder != folder)}
         sources = {source for item in items for source in item.source_folders}
         for source in sorted(sources - {item.folder.resolve() for item in items}):
