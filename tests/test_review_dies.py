@@ -96,6 +96,8 @@ def test_a_case_is_completed_by_a_click_and_no_edit_does_more_than_was_meant(bro
         press(page, "Add a preparation")
         click(page, [19, 0.5, 4.65])
         assert "Added preparation 2" in page.inner_text("#said") and page.is_visible("#bridge")
+        page.keyboard.press("i")
+        assert page.evaluate("view.surfaces.length") == 1
         page.keyboard.press("Delete")
         settle(page)
         assert abs(page.evaluate("view.project(chosen().top)[0] / view.width") - 0.5) < 0.1  # the keys now act on it

@@ -87,6 +87,13 @@ function offerMeasures(one) {
   byId("legend").textContent = LEGENDS[measure()];
   byId("scale").hidden = !one.shades[measure()];
   byId("opposing-label").hidden = !one.opposing.length;
+  byId("alone-label").hidden = shells.length - one.opposing.length < 2;
+}
+
+// A die can be taken out of its cast, whose gum may hide the line.
+function isWanted(one, shell) {
+  if (one.opposing.includes(shell)) return control("opposing").checked;
+  return shell === one.shell || !control("alone").checked;
 }
 
 // The keys act on the chosen preparation, so the view goes along when an edit or an Undo chooses another.
@@ -102,7 +109,7 @@ onShow(() => {
   followEdit();
   const one = chosen();
   offerMeasures(one);
-  view.surfaces = shells.filter((_, index) => control("opposing").checked || !one.opposing.includes(index));
+  view.surfaces = shells.filter((_, index) => isWanted(one, index));
   paintShells();
   view.setMarks(state.preparations.filter(isShown).flatMap(marksOf));
   showCase(one, choose, lookAt);
@@ -134,12 +141,13 @@ view.onClick = (hit) => {
   const nearest = hit && least(state.preparations, (one) => distance(one.top, hit.point));
   if (nearest && nearest !== chosen() && distance(nearest.top, hit.point) < TOOTH_MM) choose(nearest);
 };
-for (const id of ["line", "show", "opposing"]) byId(id).onchange = showState;
+for (const id of ["line", "show", "alone", "opposing"]) byId(id).onchange = showState;
 byId("tour").oninput = () => goRound(control("tour").valueAsNumber);
 keys.arrowright = () => goRound(control("tour").valueAsNumber + 0.04);
 keys.arrowleft = () => goRound(control("tour").valueAsNumber - 0.04);
 keys.arrowdown = () => choose(stepped(state.preparations, chosen(), 1));
 keys.arrowup = () => choose(stepped(state.preparations, chosen(), -1));
+keys.i = () => byId("alone").click();
 command("whole", "o", wholeScan);
 command("above", "t", () => overview(1));
 command("side", "s", () => overview(0.1));
