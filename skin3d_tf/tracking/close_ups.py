@@ -4,12 +4,14 @@ import numpy as np
 
 from skin3d_tf.skin.skins import PhotographedSkin
 from skin3d_tf.tracking.appearance.shading import radii
+from skin3d_tf.tracking.register.grain import Picture
 from skin3d_tf.tracking.register.warp import Warp
 from skin3d_tf.tracking.stages import Side
 from tf_meshcnn.mesh.core import tangent_axes
 
 WIDEST_MM = 100.0  # of the short side of a close-up with a scale
 LEAST_SHARE = 0.06  # of the short side, that the lesion takes in any other. On a face a mole of 10 mm takes half that
+LEAST_SKIN = 0.5  # of such a picture. A portrait has about a quarter
 OFF_CENTRE = 0.35  # of the width and the height, at most
 CENTRED = 0.2  # likewise, as a standard deviation
 TURNS = np.radians(np.arange(0, 360, 4))
@@ -25,7 +27,10 @@ def subject_of(side: Side) -> int | None:
     offsets = np.abs(side.sites.points[:, :2] / size_mm - 0.5)
     scores = np.array([lesion.score or 1.0 for lesion in side.lesions])
     best = int(np.argmax(scores**2 * side.diameters * np.exp(-(offsets**2).sum(1) / (2 * CENTRED**2))))
-    near = size_mm.min() <= WIDEST_MM if side.scaled else side.diameters[best] >= LEAST_SHARE * size_mm.min()
+    if side.scaled:
+        near = size_mm.min() <= WIDEST_MM
+    else:  # lips that are taken for a lesion are as large, but a portrait is not filled with skin
+        near = side.diameters[best] >= LEAST_SHARE * size_mm.min() and Picture.of(side.skin).warm.mean() >= LEAST_SKIN
     return best if near and offsets[best].max() <= OFF_CENTRE else None
 
 

@@ -13,6 +13,7 @@ from skin3d_tf.visit import Source
 from tests import freckles
 from tests.freckles import BROWN, MOLES, PIXEL_MM, boxes, photograph, plain_skin, skin, view
 from tests.samples import SKIN
+from tf_meshcnn.app.errors import InputError
 
 MIDDLE = (130, 130)
 
@@ -57,6 +58,14 @@ def test_a_close_up_joins_its_lesion_in_the_overview_by_its_skin_or_by_hand(tmp_
 
     correct(series, [Edit("join", mark_of(series, 3, 0), mark_of(series, 1, 0))])
     assert [state_of(track) for track in list_tracks(series)] == ["stable"] * len(MOLES)
+
+
+def test_two_portraits_with_a_large_mark_in_the_middle_are_no_close_ups(tmp_path, monkeypatch):
+    far = view(0, 0.45)
+    paths = [photograph(tmp_path / f"{k}.jpg", plain_skin({MIDDLE: 50}, k), far, seed=k) for k in range(2)]
+    freckles.detect_as(monkeypatch, paths, [boxes(far, {MIDDLE: 50})] * 2)
+    with pytest.raises(InputError, match="shares no skin"):
+        follow([Source(path) for path in paths])
 
 
 def test_two_joins_align_photographs_that_nothing_else_could(tmp_path, monkeypatch):
