@@ -65,7 +65,7 @@ def _row(name: str, found: list[tuple[str, Change]]) -> dict[str, object]:
 def main() -> None:
     stamps = read_photographs(Path(program.DATA.value) / "lesions", PATIENTS.value).stamps
     rng = np.random.default_rng(0)
-    groups = defaultdict(list)
+    groups: dict[str, list[tuple[str, Change]]] = defaultdict(list)
     for tone, nuisance in progress([(tone, own) for tone in revisited.TONES for own in NUISANCES], "pairs of visits"):
         found = outcomes(stamps, tone, nuisance, EACH.value, rng)
         groups[tone] += found

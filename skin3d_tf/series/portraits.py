@@ -84,7 +84,7 @@ class Portraits:
         places = np.c_[entries.points[tracks], steps.reshape(-1, 6), diameters].round(5).tolist()
         crops = [None if member == DUMMY else visit.lesions[member].crop for member in entries.members]
         for track, taken in zip(
-            tracks, series.memo.each("portraits", [(series.skin_key(index), own) for own in places], take)
+            tracks.tolist(), series.memo.each("portraits", [(series.skin_key(index), own) for own in places], take)
         ):
             width_mm = float(self._widths[track] * self._true_mm[track])
             if taken:
@@ -122,7 +122,7 @@ class Portraits:
 
         The lesions of one pair of visits are judged together, since most show what noise that pair has.
         """
-        found = {}
+        found: dict[tuple[int, ...], Change] = {}
         for visits in {pair[1:] for pair in pairs}:
             asked = sorted(track for track, *own in pairs if tuple(own) == visits)
             tracks = [track for track in asked if all((visit, track) in self._stored for visit in visits)]

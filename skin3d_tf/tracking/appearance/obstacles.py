@@ -31,12 +31,17 @@ UNDER_HAIR = "hair or a pen line lies over it"
 TOLERATED = {OUT_OF_VIEW: 0.05, UNDER_CLOTH: 0.05, IN_GLARE: 0.1, UNDER_INK: 0.15, UNDER_HAIR: 0.55}
 
 
-def like_skin(ratios: np.ndarray) -> np.ndarray:
-    """Whether colours could be a skin's in another light. ratios: (k, 3), the logarithms of theirs over its."""
+def of_skins_hue(ratios: np.ndarray) -> np.ndarray:
+    """Whether colours have a skin's hue, in any light. ratios: (k, 3), the logarithms of theirs over its."""
     brightness = ratios @ GREY
     redder = ratios[:, 0] > brightness
-    same_hue = lengths(ratios - brightness[:, None]) < OTHER_HUE + HUE_IN_SHADE * (-brightness).clip(0) * redder
-    return same_hue & (brightness > BRIGHTNESS[0]) & (brightness < BRIGHTNESS[1])
+    return lengths(ratios - brightness[:, None]) < OTHER_HUE + HUE_IN_SHADE * (-brightness).clip(0) * redder
+
+
+def like_skin(ratios: np.ndarray) -> np.ndarray:
+    """Whether they could be that skin's, in a light in which it can still be read."""
+    brightness = ratios @ GREY
+    return of_skins_hue(ratios) & (brightness > BRIGHTNESS[0]) & (brightness < BRIGHTNESS[1])
 
 
 def _rim(image: np.ndarray) -> np.ndarray:

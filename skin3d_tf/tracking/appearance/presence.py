@@ -8,9 +8,9 @@ from scipy.special import ndtr
 
 from skin3d_tf.skin.atlas import covered
 from skin3d_tf.skin.lines import INK, filled, lines_in
-from skin3d_tf.tracking.appearance.obstacles import like_skin
+from skin3d_tf.tracking.appearance.obstacles import BRIGHTNESS, like_skin, of_skins_hue
 from skin3d_tf.tracking.appearance.optics import Optics
-from skin3d_tf.tracking.appearance.shading import Unlit, along, blurred, hue_of, radii, robust_spread
+from skin3d_tf.tracking.appearance.shading import GREY, Unlit, along, blurred, hue_of, radii, robust_spread
 from skin3d_tf.tracking.register.pattern import density_of_miss
 from skin3d_tf.tracking.stages import ABSENT, THERE, UNSEEN
 
@@ -82,11 +82,17 @@ def _without_ink(patch: np.ndarray, sought: Sought) -> tuple[Unlit, np.ndarray]:
     return Unlit.of(filled(patch, ink), on_lesion, window_px), ink
 
 
-def _skin_share(own: Unlit, other: Unlit, shown: np.ndarray, light: np.ndarray, within: np.ndarray) -> float:
-    """How much of the other patch, `within` a mask, has the colour that the lesion's own skin should have there."""
+def _skin_shares(own: Unlit, other: Unlit, shown: np.ndarray, light: np.ndarray, within: np.ndarray) -> np.ndarray:
+    """How much of the other patch, `within` a mask, is the lesion's own skin by its colour; and how much may be.
+
+    Skin that is far lighter there shows that the lesion lies in a deep shadow, which may have reddened it too.
+    """
     middle = len(own.skin) // 2
     ratios = np.log(other.skin[within] / own.skin[middle, middle]) - light
-    return float((shown[within] & like_skin(ratios)).mean())
+    far_lighter = ratios @ GREY >= BRIGHTNESS[1]
+    surely = like_skin(ratios) | (far_lighter & of_skins_hue(ratios))
+    perhaps = of_skins_hue(ratios) | (far_lighter & of_skins_hue(-ratios))
+    return (shown[within] & np.array([surely, perhaps])).mean(1)
 
 
 def _shares(own: np.ndarray, other: np.ndarray, stamp_px: float) -> tuple[np.ndarray, np.ndarray]:
@@ -135,12 +141,16 @@ def look_for(
     core = distances <= max(sought.diameter_mm / 2, step)
     here, there = (along(darkening, hue_of(old, core)) for darkening in (old, new))
     depth = float(here[core].max())
-    is_skin = _skin_share(own, other, shown, optics.light, distances < sought.reach_mm / 2 + sought.stamp_mm)
-    if depth <= 0 or is_skin < LEAST_SKIN_SHARE / 2 or not own_shown[core].all():
+    if depth <= 0 or own_ink[core].all():
         return Finding(UNSEEN)
 
-    if own_ink[core].all():
-        return Finding(UNSEEN)
+    place = distances < sought.reach_mm / 2 + sought.stamp_mm
+    is_skin, may_be_skin = _skin_shares(own, other, shown, optics.light, place)
+    # a striking lesion on skin that is in view may well be new, or gone
+    unread = Finding(UNSEEN, UNDECIDED if depth > STRIKING and may_be_skin >= LEAST_SKIN_SHARE else 1.0)
+    if is_skin < LEAST_SKIN_SHARE / 2 or not own_shown[core].all():
+        return unread
+
     own_shares, shares = _shares(here, there, sought.stamp_mm / step)
     grain = max(robust_spread(shares[::2, ::2][shown[::2, ::2]]), 1e-3)
     if found := _likeliest(shares, free & shown, max(LEAST_THERE, TO_BE_SEEN * grain), sought):
@@ -152,8 +162,8 @@ def look_for(
     most = float(shares[(distances <= sought.reach_mm) & free].max(initial=0))
     grain = max(grain, robust_spread(own_shares[::2, ::2][own_shown[::2, ::2]]))
     hidden = is_skin < LEAST_SKIN_SHARE or TO_BE_MISSED * grain > 1 or (ink | ~free)[SIDE_PX // 2, SIDE_PX // 2]
-    if hidden:  # a striking lesion on skin that is in view may well be new, or gone
-        return Finding(UNSEEN, UNDECIDED if depth > STRIKING and is_skin >= LEAST_SKIN_SHARE else 1.0)
+    if hidden:
+        return unread
     unexplained = shares - cv2.dilate(own_shares.clip(0), None, iterations=2)
     rivalled = unexplained[(distances < ASTRAY_MM) & free].max(initial=0) > CORE_THERE
     traced = exact and shares[distances <= 2 * sought.error_mm].max() > max(LEAST_TRACE, TO_BE_MISSED * grain / 2)

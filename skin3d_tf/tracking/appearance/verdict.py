@@ -26,7 +26,11 @@ NOISE_FACTOR = 2.7  # and the lesion's own noise times this
 RECEDING = 1.5  # shrinking and paling must go this many times as far: they matter less, and glare or blur feigns them
 FAINT_DENSITY = 0.1  # is added to densities before their logarithm, since a channel may have none
 BLINDEST_GROWTH = 0.33  # where even this growth would pass as noise, nothing has been compared
-SUSPECT = 2 / 3  # of the least growth that counts: two standard deviations
+FIFTH = float(np.log(1.2))  # a stable lesion's growth lies below this,
+GROWTH_MARGIN = 0.5  # by this share of the least growth that counts
+SUSPECT = 0.8  # of its limit: darkening, of the whole or of a small part, that comes so near it is not the same
+SMALL = {"dark-dot", "lobe"}  # blur takes some of their score
+GLARING = 1.5  # times a part's limit: pixels that differ so much are not the same, whatever they look like
 BLACK = 2 / 3  # of `Difference.blackness`
 CLEAREST_SHARE = 0.5  # a part is named if it has this share of the clearest one's score
 # a kind of change, and those that it accounts for
@@ -45,7 +49,9 @@ PROVABLE_UNDER = {UNDER_INK: {"blackened"}, UNDER_HAIR: {"blackened", "grew"}}
 
 TOO_FAINT = "it is too faint against the noise of the pictures"
 MAY_HAVE_GROWN = "it may have grown, but the pictures are too noisy to tell"
-UNCLEAR = "it differs beside a hair, a glint or an edge, which may be all that differs"
+MAY_HAVE_SHRUNK = "it looks smaller, which glare or blur can feign"
+OTHER_COLOUR = "its colour differs, which the light may explain"
+UNCLEAR = "a part of it differs, which a hair, a glint or noise may explain"
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +83,12 @@ def _least_score(difference: Difference, limits: _Limits) -> float:
     return limits.part * (1 + difference.hidden_share + difference.looseness / 3)
 
 
+def _least_tone(difference: Difference, limits: _Limits) -> float:
+    faintest = np.abs(difference.densities).mean(1).min()
+    noise = SPREADS * difference.density_noise / (FAINT_DENSITY + faintest)
+    return float(np.hypot(limits.tone, noise) * (1 + 2 * difference.hidden_share))
+
+
 def _size_kind(difference: Difference, limits: _Limits) -> str:
     """How the lesion's size has changed; empty if it has not."""
     least = _least_growth(difference, limits)
@@ -86,9 +98,7 @@ def _size_kind(difference: Difference, limits: _Limits) -> str:
 def _tone_kind(difference: Difference, limits: _Limits) -> str:
     """How its usual colour has changed; empty if it has not."""
     tone = _tone(difference) - limits.shared_tone
-    before, after = np.array(difference.densities)
-    noise = SPREADS * difference.density_noise / (FAINT_DENSITY + min(np.abs(before).mean(), np.abs(after).mean()))
-    least = np.hypot(limits.tone, noise) * (1 + 2 * difference.hidden_share)
+    least = _least_tone(difference, limits)
     if tone.max() < least and tone.min() > -RECEDING * least:
         return ""
     if tone[0] > 0 and difference.darker_all_over:
@@ -119,15 +129,30 @@ def _regions(difference: Difference, limits: _Limits) -> list[Region]:
     return [region for region in regions if region.kind not in accounted_for]
 
 
+def _size_doubt(difference: Difference, limits: _Limits) -> str:
+    least = _least_growth(difference, limits)
+    if least > BLINDEST_GROWTH:
+        return TOO_FAINT
+    if difference.growth > min(GROWTH_LIMITS[2], FIFTH - GROWTH_MARGIN * least):
+        return MAY_HAVE_GROWN
+    return MAY_HAVE_SHRUNK if difference.growth < -least else ""
+
+
+def _tone_doubt(difference: Difference, limits: _Limits) -> str:
+    """A turn to blue or red takes from one channel what it gives to another, so neither alone need stand out."""
+    tone = (_tone(difference) - limits.shared_tone) / _least_tone(difference, limits)
+    return OTHER_COLOUR if tone.max() > SUSPECT or tone.min() < -1 or np.ptp(tone) > 1 else ""
+
+
+def _part_doubt(difference: Difference, limits: _Limits) -> str:
+    """A glint may be a pale patch, and may lie over a dark one."""
+    scores = [score / (SUSPECT if kind in SMALL else 1) for kind, score, _ in difference.parts if kind != GLINT]
+    return UNCLEAR if max([difference.roughness / GLARING, *scores]) > _least_score(difference, limits) else ""
+
+
 def _doubt(difference: Difference, limits: _Limits) -> str:
     """Why a lesion in which no change stands out cannot be called the same. Empty if it can."""
-    least_growth = _least_growth(difference, limits)
-    if least_growth > BLINDEST_GROWTH:
-        return TOO_FAINT
-    if difference.growth > max(GROWTH_LIMITS[2], SUSPECT * least_growth):
-        return MAY_HAVE_GROWN
-    scores = [score for kind, score, _ in difference.parts if kind in ADVANCING or kind == STRAND]
-    return UNCLEAR if max(scores, default=0) > _least_score(difference, limits) else ""
+    return _size_doubt(difference, limits) or _tone_doubt(difference, limits) or _part_doubt(difference, limits)
 
 
 def _change(difference: Difference, limits: _Limits) -> Change:
