@@ -11,13 +11,11 @@ from skin3d_tf.skin.skins import PhotographedSkin
 from skin3d_tf.tracking.register.features import Features, feature_seeds, features_of
 from skin3d_tf.tracking.register.grain import Picture, grow_by_grain
 from skin3d_tf.tracking.register.growth import register
-from skin3d_tf.tracking.register.islands import extended, islands, through
+from skin3d_tf.tracking.register.islands import islands
 from skin3d_tf.tracking.register.pattern import Pattern
 from skin3d_tf.tracking.register.warp import Warp
 from skin3d_tf.visit import Visit
 from tf_meshcnn.app.progress import progress
-
-LEADING_ROUNDS = 2
 
 Pair = tuple[int, int]  # an earlier capture and a later one
 Overlaps = dict[Pair, Warp]
@@ -72,23 +70,6 @@ class _Finder:
         warps = (Warp(**columns) for columns in self._series.memo.each("overlaps", inputs, compute))
         return {pair: warp for pair, warp in zip(pairs, warps) if warp}
 
-    def led_on(self, overlaps: Overlaps, pairs: Sequence[Pair]) -> Overlaps:
-        """The warps of `pairs`, with the skin that third captures show them to share, however slanted it is."""
-
-        def compute() -> list[Columns]:
-            warps = overlaps | {pair[::-1]: warp.reversed() for pair, warp in overlaps.items()}
-            for earlier, later in [*pairs] * LEADING_ROUNDS:
-                between = [k for k in range(len(self.keys)) if (earlier, k) in warps and (k, later) in warps]
-                led = (through(warps[earlier, k], warps[k, later]) for k in between)
-                own = warps.get((earlier, later), Warp.empty())
-                if warp := extended(self.pattern(earlier), self.pattern(later), own, led):
-                    warps[earlier, later], warps[later, earlier] = warp, warp.reversed()
-            return [asdict(warps.get(pair, Warp.empty())) for pair in pairs]
-
-        inputs = self.keys[: pairs[-1][1] + 1], pairs
-        warps = (Warp(**columns) for columns in self._series.memo.get("led_overlaps", inputs, compute))
-        return {pair: warp for pair, warp in zip(pairs, warps) if warp}
-
 
 def find_overlaps(series: Series, captures: Sequence[Visit]) -> Overlaps:
     """The warps of the pairs that share skin, but for pairs of whole bodies, which their templates relate.
@@ -104,7 +85,6 @@ def find_overlaps(series: Series, captures: Sequence[Visit]) -> Overlaps:
         if not (pairs := [pair for pair in pairs if not all(captures[k].fit for k in pair)]):
             continue
         overlaps |= finder.kept(finder.by_islands, pairs)
-        overlaps |= finder.led_on(overlaps, pairs)
         placed = {capture for pair in overlaps for capture in pair}
         reached = {visit_of[earlier] for earlier, later in overlaps if visit_of[later] == visit}
         left = [pair for pair in pairs if not placed.issuperset(pair) or visit_of[pair[0]] not in reached]

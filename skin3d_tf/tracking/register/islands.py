@@ -11,7 +11,6 @@ from skin3d_tf.tracking.register.warp import OWN_MM, Warp
 
 MOST_STRETCH = 2.8  # of one direction against the other: skin seen at 69 degrees
 BEYOND_CHANCE = 36  # anchors. Among 276 pairs of generated views, a pattern that recurs gave up to 29
-FEWEST_LED = 3  # spots that other views lead to, to start from
 
 
 def joined(warps: Iterable[Warp]) -> Warp:
@@ -39,19 +38,3 @@ def islands(first: Pattern, second: Pattern) -> Warp:
         found.append(warp := grow(first, second, seeds[family]))
         untried &= ~family & ~(agreeing(seeds, warp.carry(seeds)) & (len(warp) >= FEWEST_ANCHORS))
     return joined(warp for warp in sorted(found, key=len, reverse=True) if len(warp) >= BEYOND_CHANCE)
-
-
-def through(there: Warp, onward: Warp) -> Warp:
-    """From one view to a third, on the spots that a view between has anchored to both."""
-    gaps, nearest = onward.tree.query(there.reversed().keys, distance_upper_bound=OWN_MM)
-    there, onward = there[np.isfinite(gaps)], onward[nearest[np.isfinite(gaps)]]
-    return Warp(there.points, there.normals, onward.reach, there.maps @ onward.maps)
-
-
-def extended(first: Pattern, second: Pattern, warp: Warp, led: Iterable[Warp]) -> Warp:
-    """A warp, which may be empty, with what grows from the anchors that other views have `led` to."""
-    seeds = joined([warp, *led])
-    if len(seeds) < len(warp) + FEWEST_LED:
-        return warp
-    whole = joined([seeds, grow(first, second, seeds)])
-    return whole if len(whole) >= FEWEST_ANCHORS else warp
