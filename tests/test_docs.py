@@ -31,5 +31,12 @@ def test_python_examples_run(page, teeth_demo, skin_demo, tmp_path, monkeypatch)
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    def exists(name, anchor):
+        target = page.parent / name if name else page
+        if not anchor or not target.is_file():
+            return target.exists()
+        headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
+        return anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8"))
+    assert [link for link in links if not exists(*link)] == []

@@ -18,6 +18,8 @@ def helping(_: Path) -> Iterator[Row]:
 
 GROUPS: dict[str, Callable[[Path], Iterator[Row]]] = {
     "segmenting": teeth.segmenting,
+    "two-scans": teeth.two_scans,
+    "studies": teeth.studies,
     "finish-lines": teeth.finish_lines,
     "photographs": skin.photographs,
     "tracking": skin.tracking,

@@ -4,8 +4,9 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from experiments.benchmark.timing import Row, against_import, command, each_further, installed, timed
+from experiments.benchmark.timing import Row, Usage, against_import, command, each_further, installed, timed
 from experiments.program import DATA
+from tf_meshcnn.app.tables import write_table
 from tf_meshcnn.mesh.clean import clean
 from tf_meshcnn.mesh.core import Mesh
 from tf_meshcnn.mesh.files import read_scan, write_scan
@@ -14,6 +15,7 @@ from tf_meshcnn.mesh.simplify import remeshed
 from tf_meshcnn.teeth.data.generate import generate_arch
 
 BATCH = 9
+FEW_PATIENTS = 20
 
 
 def _test_files(kind: str) -> list[Path]:
@@ -37,17 +39,40 @@ def _arches(work: Path, faces: int, count: int) -> list[Path]:
 def segmenting(work: Path) -> Iterator[Row]:
     paths = _arches(work, 256_000, BATCH)
     one = command("meshcnn", work, "segment", paths[0])
-    yield against_import("segment, 256,000 faces", one, 0.6)
+    yield against_import("segment, 256,000 faces", one, 0.4)
     yield against_import(
-        "each further one", each_further(one, command("meshcnn", work, "segment", *paths), BATCH), 0.15
+        "each further one", each_further(one, command("meshcnn", work, "segment", *paths), BATCH), 0.12
     )
     large = command("meshcnn", work, "segment", *_arches(work, 2_560_000, 1))
     yield Row("segment, 2,560,000 faces", large, "256,000 faces", one, 10)
     small = _arches(work, 16_000, 50)
     five = command("meshcnn", work, "segment", *small[:5])
     yield Row("segment, 50 scans of 16,000 faces", command("meshcnn", work, "segment", *small), "5 scans", five, 10)
-    if DATA.value:
-        yield against_import("analyse, two of 256,000 faces", command("meshcnn", work, "analyse", *paths[:2]))
+
+
+def two_scans(work: Path) -> Iterator[Row]:
+    """Needs data. The later scan is the same arch, meshed otherwise."""
+    if not DATA.value:
+        return
+    pair = [clean(read_scan(path).mesh)[0] for path in _test_files("bites")[:2]]
+    bite = command("meshcnn", work, "analyse", *_written(work, "bite", pair, 256_000, 2))
+    yield against_import("analyse with the bite, two of 256,000 faces", bite, 1)
+    for faces, most in ((256_000, 1), (16_000, None)):
+        visits = [_written(work, "visit", pair, own, 1)[0] for own in (faces, faces * 9 // 10)]
+        yield against_import(f"compare, two of {faces:,} faces", command("meshcnn", work, "compare", *visits), most)
+
+
+def studies(work: Path) -> Iterator[Row]:
+    paths = _arches(work, 16_000, 10 * FEW_PATIENTS)
+
+    def study(count: int) -> Usage:
+        rows = [{"patient": path.stem, "date": "2025-01-01", "file": path.name} for path in paths[:count]]
+        write_table(work / "study.csv", list(rows[0]), rows)
+        return command("meshcnn", work, "analyse", f"--study={work / 'study.csv'}", out=work / f"study{count}")
+
+    few, many, again = map(study, (FEW_PATIENTS, len(paths), len(paths)))
+    yield Row(f"analyse --study, {len(paths)} patients", many, f"{FEW_PATIENTS} patients", few, 10)
+    yield Row("the same study again", again, "its first run", many)
 
 
 def finish_lines(work: Path) -> Iterator[Row]:
