@@ -63,7 +63,7 @@ def test_any_patient_gets_a_plain_folder_of_their_own(patients):
     assert not any(set(name) & set("/\\:") or name.startswith(".") or name.endswith(".") for name in names)
 
 
-def test_a_dental_study_goes_on_past_a_failure_and_follows_visits_and_corrections(arch, tmp_path, capsys):
+def test_a_dental_study_goes_on_past_a_failure_and_follows_visits_and_corrections(arch, tmp_path, capfd):
     for shift, visit in enumerate(("first", "second")):
         (tmp_path / visit).mkdir()
         write_scan(tmp_path / visit / "lower.ply", Scan(arch[0].moved(arch[0].vertices + shift)))
@@ -71,7 +71,7 @@ def test_a_dental_study_goes_on_past_a_failure_and_follows_visits_and_correction
     out = tmp_path / "out"
     table.write_text("patient,date,file\nZoë,2025-01-01,first\n=lost,2025-01-01,nowhere.stl\n", "utf-8")
     assert meshcnn.main(["analyse", f"--study={table}", f"--out={out}"]) == 1
-    (line,) = capsys.readouterr().err.splitlines()
+    (line,) = capfd.readouterr().err.splitlines()
     assert line.startswith("patient =lost: ") and "nowhere.stl" in line
     assert samples.rows(out / "worklist.csv")[0]["patient"] == "'=lost"
     assert (out / "analysis.excel.csv").read_text("utf-8") == "\ufeff" + (out / "analysis.csv").read_text("utf-8")
@@ -101,7 +101,7 @@ def test_a_dental_study_goes_on_past_a_failure_and_follows_visits_and_correction
     }
     table.write_text(table.read_text("utf-8").replace("Zoë", "Zoe"), "utf-8")
     assert meshcnn.main(["analyse", f"--study={table}", f"--out={out}"]) == 1
-    errors = capsys.readouterr().err
+    errors = capfd.readouterr().err
     assert "a study of another command" in errors and "rename that folder to 'Zoe'" in errors
 
 

@@ -73,7 +73,8 @@ class _Worker:
     def close(self) -> None:
         executor, self._executor = self._executor, None
         if executor:
-            executor.shutdown(kill_workers=True)
+            busy = not (self._running and self._running.done())
+            executor.shutdown(kill_workers=busy)  # one that is killed cannot free its semaphores
 
 
 def in_processes(function: Callable[[Any], Any], tasks: Sequence[Any], count: int) -> Generator[Any, None, None]:
