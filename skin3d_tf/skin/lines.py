@@ -12,6 +12,7 @@ LOG_LEVELS = np.rint(LEVELS_PER_NAT * np.log1p(np.arange(256) / 20)).astype(np.u
 DIRECTIONS = 12
 BOLD = 0.7  # the depth of a line whose blur reaches a pixel further
 COARSER_WEIGHT = 0.05  # in filling a gap, of skin that is twice as far away
+PATCH_MM = 4.0  # lines that fill a disc this wide are cloth, scalp or a rough mole, with no skin between to paint from
 OVER_GRAIN = 2.0  # a line is this many times as deep as the image's usual furrow
 
 
@@ -124,4 +125,6 @@ def filled(image: np.ndarray, gaps: np.ndarray) -> np.ndarray:
 def shaven(image: np.ndarray, pixel_mm: float) -> np.ndarray:
     """A uint8 RGB image without its dark hairs. The paint comes from beyond their blur, or it would leave spots."""
     hair = lines_in(image, pixel_mm, HAIR)
+    patches = cv2.morphologyEx(hair.view(np.uint8), cv2.MORPH_OPEN, disc(_odd(PATCH_MM / pixel_mm, 3))).view(bool)
+    hair &= ~widened(patches, HAIR.width_mm / pixel_mm)
     return cv2.copyTo(filled(image, widened(hair, 1)), hair.view(np.uint8), image.copy())
