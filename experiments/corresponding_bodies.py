@@ -12,7 +12,7 @@ from scipy.spatial import cKDTree
 
 from skin3d_tf.visit import Source
 from tf_meshcnn.app.errors import InputError
-from tf_meshcnn.app.tables import write_table
+from tf_meshcnn.app.reading.tables import write_table
 from tf_meshcnn.mesh.files import read_scan
 from tf_meshcnn.mesh.surface import Surface
 

@@ -29,7 +29,7 @@ from skin3d_tf.paper.solve import solve
 from skin3d_tf.skin.scans import BodyScan
 from skin3d_tf.tracking.assignment import DUMMY
 from skin3d_tf.visit import Source, Visit, examine
-from tf_meshcnn.app.progress import progress
+from tf_meshcnn.app.running.progress import progress
 from tf_meshcnn.mesh.core import Mesh
 
 PAIRS = flags.DEFINE_integer("pairs", 15, "Pairs of visits to make from bodies in correspondence.", lower_bound=1)

@@ -8,7 +8,7 @@ from typing import Any
 from absl import app, flags, logging
 
 from tf_meshcnn.app.errors import InputError, about
-from tf_meshcnn.app.tables import write_table
+from tf_meshcnn.app.reading.tables import write_table
 
 DATA = flags.DEFINE_string("data", "", "The data's folder; docs/papers.md says what it holds.")
 OUT = flags.DEFINE_string("out", "", "Where results.csv and the figures go.")

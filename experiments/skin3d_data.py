@@ -15,7 +15,7 @@ from skin3d_tf.detection.search import boxes_in
 from skin3d_tf.shipped import DETECTOR_MODEL
 from skin3d_tf.skin.images import read_image
 from skin3d_tf.visit import Source
-from tf_meshcnn.app.progress import progress
+from tf_meshcnn.app.running.progress import progress
 
 ANNOTATIONS = flags.DEFINE_string("annotations", "", "Skin3D's annotations, if they are not in --data.")
 MODEL = flags.DEFINE_string("model", str(DETECTOR_MODEL), "The detector.")

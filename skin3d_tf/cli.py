@@ -12,8 +12,8 @@ from skin3d_tf.shipped import DETECTOR_MODEL
 from tf_meshcnn.app import command, options
 from tf_meshcnn.app.command import Command
 from tf_meshcnn.app.errors import InputError, about
-from tf_meshcnn.app.heap import reuse_freed_memory
 from tf_meshcnn.app.options import MODEL, OUT, as_path, choice, each, listed, model_or, number, parsed, path, switch
+from tf_meshcnn.app.running.heap import reuse_freed_memory
 
 if TYPE_CHECKING:
     from skin3d_tf.visit import Source
@@ -89,7 +89,7 @@ def _track_study(given: FlagValues) -> list[InputError]:
 def track(paths: list[Path], given: FlagValues) -> list[InputError]:
     """Follow each lesion through one person's visits, oldest first: scans, photographs or folders of them."""
     from skin3d_tf import jobs
-    from tf_meshcnn.app.dates import parse_dates
+    from tf_meshcnn.app.reading.dates import parse_dates
     from tf_meshcnn.app.store.record import Record
 
     reuse_freed_memory()

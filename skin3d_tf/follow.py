@@ -15,9 +15,9 @@ from skin3d_tf.series.record import Series
 from skin3d_tf.series.scales import with_scales
 from skin3d_tf.visit import Source, Visit, examine
 from tf_meshcnn.app import lite
-from tf_meshcnn.app.cores import cores, threads
 from tf_meshcnn.app.errors import InputError, about
-from tf_meshcnn.app.progress import progress
+from tf_meshcnn.app.running.cores import cores, threads
+from tf_meshcnn.app.running.progress import progress
 
 VISITS_AT_ONCE = 2  # more would need more memory, and gain little beside the detector's own threads
 

@@ -23,9 +23,9 @@ from skin3d_tf.skin.scans import USUAL_PHOTOGRAPH_MM, BodyScan, Capture, Photogr
 from skin3d_tf.skin.skins import PhotographedSkin, ScannedSkin, Skin
 from skin3d_tf.tracking.register.warp import Sites
 from skin3d_tf.tracking.stages import Method
-from tf_meshcnn.app.cores import threads
 from tf_meshcnn.app.errors import InputError, about
 from tf_meshcnn.app.identity import digest
+from tf_meshcnn.app.running.cores import threads
 from tf_meshcnn.mesh.rigid import Frame
 from tf_meshcnn.mesh.units import MM_PER_UNIT
 

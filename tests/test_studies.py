@@ -8,10 +8,10 @@ from skin3d_tf import cli as skin3d
 from tests import freckles, samples
 from tf_meshcnn import cli as meshcnn
 from tf_meshcnn.app.errors import InputError
+from tf_meshcnn.app.reading.tables import write_table
 from tf_meshcnn.app.server import Review
 from tf_meshcnn.app.store.record import Record
 from tf_meshcnn.app.study import folder_name, read_study
-from tf_meshcnn.app.tables import write_table
 from tf_meshcnn.editors import open_editor
 from tf_meshcnn.mesh.files import write_scan
 from tf_meshcnn.mesh.scan import Scan

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tf_meshcnn.app.runtime import tf
+from tf_meshcnn.app.running.runtime import tf
 from tf_meshcnn.learning.serving import save_servable
 from tf_meshcnn.nets.networks import answers, load_network
 from tf_meshcnn.nets.orientation import MESH_SIGNATURE, load_orientation

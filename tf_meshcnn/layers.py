@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from tf_meshcnn.app.runtime import CONVERTING, tf, tf_keras
+from tf_meshcnn.app.running.runtime import CONVERTING, tf, tf_keras
 from tf_meshcnn.rings import compressed
 
 

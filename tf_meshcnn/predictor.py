@@ -18,7 +18,7 @@ FAR_RINGS = {"A": (2,), "B": (2, 4), "C": (4, 8), "D": (2, 4, 8), "E": (2, 4, 8)
 
 def convert_teeth(folder: Path) -> bytes:
     """The flatbuffer of the teeth model in `folder`."""
-    from tf_meshcnn.app.runtime import tf
+    from tf_meshcnn.app.running.runtime import tf
     from tf_meshcnn.learning.conversion import convert
     from tf_meshcnn.nets.networks import answers, load_network
     from tf_meshcnn.nets.orientation import MESH_SIGNATURE
@@ -43,7 +43,7 @@ def convert_orientation(folder: Path) -> bytes:
 
 def convert_crowns(folder: Path) -> bytes:
     """The flatbuffer of the crowns model in `folder`."""
-    from tf_meshcnn.app.runtime import tf
+    from tf_meshcnn.app.running.runtime import tf
     from tf_meshcnn.learning.conversion import convert
     from tf_meshcnn.nets.crowns import load_crowns
 

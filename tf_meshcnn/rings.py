@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from tf_meshcnn.app.runtime import tf
+from tf_meshcnn.app.running.runtime import tf
 
 
 def distinct_edges(start: tf.Tensor, end: tf.Tensor, count: tf.Tensor) -> tf.Tensor:

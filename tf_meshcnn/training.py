@@ -8,7 +8,7 @@ import numpy as np
 
 from tf_meshcnn.app import stored
 from tf_meshcnn.app.errors import InputError
-from tf_meshcnn.app.runtime import tf, tf_keras
+from tf_meshcnn.app.running.runtime import tf, tf_keras
 from tf_meshcnn.learning import loop, schedule
 from tf_meshcnn.learning.held_out import SEEN, seen_in_training
 from tf_meshcnn.nets.arch import ArchNetwork

@@ -36,7 +36,7 @@ def seconds_each(work: Callable[[], Any], repeats: int, warm_up: int = 1) -> flo
 
 def training(work: Path) -> Iterator[Row]:
     from tf_meshcnn import dataset, layers
-    from tf_meshcnn.app.runtime import tf
+    from tf_meshcnn.app.running.runtime import tf
     from tf_meshcnn.learning.loop import step_function
     from tf_meshcnn.nets.networks import build_network
     from tf_meshcnn.training import make_task
@@ -79,7 +79,7 @@ def detection(work: Path) -> Iterator[Row]:
     """The paper's full ResNet-50 runs untrained, which takes as long, on two of its sixteen equal tiles."""
     from skin3d_tf.detection.architecture import ARCHITECTURES
     from skin3d_tf.detection.network import Detector
-    from tf_meshcnn.app.runtime import tf
+    from tf_meshcnn.app.running.runtime import tf
 
     atlas = BodyScan(write_visits(work, visits=1, vertices=5000, atlas_px=4096)[0]).atlas(1000)
     assert atlas

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from experiments.benchmark.timing import Row, Usage, against_import, command, each_further, installed, timed
 from experiments.program import DATA
-from tf_meshcnn.app.tables import write_table
+from tf_meshcnn.app.reading.tables import write_table
 from tf_meshcnn.mesh.clean import clean
 from tf_meshcnn.mesh.core import Mesh
 from tf_meshcnn.mesh.files import read_scan, write_scan

@@ -17,7 +17,7 @@ from skin3d_tf.synthesis.stamps import Stamp, read_photographs
 from skin3d_tf.tracking.appearance.change import Change
 from skin3d_tf.tracking.appearance.difference import Viewing, difference_of
 from skin3d_tf.tracking.appearance.verdict import judge
-from tf_meshcnn.app.progress import progress
+from tf_meshcnn.app.running.progress import progress
 
 PATIENTS = flags.DEFINE_enum("patients", "test", ("train", "val", "test"), "The split whose lesions are used.")
 EACH = flags.DEFINE_integer("each", 12, "Lesions for each change, tone and nuisance.", lower_bound=1)

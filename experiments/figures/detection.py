@@ -22,8 +22,8 @@ from skin3d_tf.synthesis import marks
 from skin3d_tf.synthesis.crops import CROP_MM, TILE_MM_PER_PIXEL
 from skin3d_tf.synthesis.drawing import to_bytes
 from skin3d_tf.synthesis.material import listed_crops
-from tf_meshcnn.app.progress import progress
-from tf_meshcnn.app.tables import read_table
+from tf_meshcnn.app.reading.tables import read_table
+from tf_meshcnn.app.running.progress import progress
 
 Figure = tuple[str, float, int]  # its name, its value, and the count that it is taken over
 CROP_PX = 75

@@ -17,8 +17,8 @@ from experiments import lathe, program
 from experiments.recipes import finish_line as recipe
 from experiments.recipes import mouths
 from tf_meshcnn.app import stored
-from tf_meshcnn.app.progress import progress
-from tf_meshcnn.app.tables import write_table
+from tf_meshcnn.app.reading.tables import write_table
+from tf_meshcnn.app.running.progress import progress
 from tf_meshcnn.dies.data.examples import Example, closed
 from tf_meshcnn.dies.data.labelled import LabelledDie, patient_of, read_labelled
 from tf_meshcnn.dies.evaluation import Score, figures_of, score_die

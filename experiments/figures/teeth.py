@@ -13,7 +13,7 @@ from scipy.spatial.transform import Rotation
 from experiments import program
 from experiments.recipes.teeth import accepted_numbers, scans_by_split
 from tf_meshcnn.app.errors import InputError
-from tf_meshcnn.app.progress import progress
+from tf_meshcnn.app.running.progress import progress
 from tf_meshcnn.mesh.core import Mesh, join
 from tf_meshcnn.predictor import Predictor
 from tf_meshcnn.teeth import fdi

@@ -22,8 +22,8 @@ from skin3d_tf.follow import follow
 from skin3d_tf.synthesis.stamps import read_photographs
 from skin3d_tf.tracks import Track, list_tracks
 from skin3d_tf.visit import Source
-from tf_meshcnn.app.progress import progress
-from tf_meshcnn.app.tables import read_table
+from tf_meshcnn.app.reading.tables import read_table
+from tf_meshcnn.app.running.progress import progress
 
 PAIRS = flags.DEFINE_integer("pairs", 1, "Pairs of visits for each row.", lower_bound=1)
 SPLIT = flags.DEFINE_enum("split", "test", ("train", "val", "test"), "The patients whose lesions are planted.")

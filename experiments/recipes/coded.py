@@ -12,7 +12,7 @@ from skin3d_tf.body.poses import random_pose
 from skin3d_tf.body.reconstruct import METHODS
 from skin3d_tf.shipped import CODED_KIND
 from tf_meshcnn.app import lite
-from tf_meshcnn.app.runtime import tf, tf_keras
+from tf_meshcnn.app.running.runtime import tf, tf_keras
 from tf_meshcnn.learning import loop, schedule
 
 STEPS = 22_000

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from experiments import program
-from tf_meshcnn.app.runtime import tf, tf_keras
+from tf_meshcnn.app.running.runtime import tf, tf_keras
 from tf_meshcnn.learning import loop, schedule
 from tf_meshcnn.mesh.core import Mesh, grid_faces
 from tf_meshcnn.nets.crowns import CrownNetwork

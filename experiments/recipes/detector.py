@@ -21,7 +21,7 @@ from skin3d_tf.detection.dataset import build_dataset
 from skin3d_tf.detection.losses import Caution, default_loss
 from skin3d_tf.detection.training import train
 from tf_meshcnn.app import stored
-from tf_meshcnn.app.runtime import tf
+from tf_meshcnn.app.running.runtime import tf
 
 SCENES = 9000
 STEPS = 20_000

@@ -12,7 +12,7 @@ import numpy as np
 from experiments import program
 from experiments.recipes import mouths
 from tf_meshcnn.app import lite, stored
-from tf_meshcnn.app.progress import progress
+from tf_meshcnn.app.running.progress import progress
 from tf_meshcnn.app.store.writing import staging
 from tf_meshcnn.dies import training
 from tf_meshcnn.dies.data.examples import Example, examples_of

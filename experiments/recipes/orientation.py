@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from experiments import program
-from tf_meshcnn.app.runtime import tf, tf_keras
+from tf_meshcnn.app.running.runtime import tf, tf_keras
 from tf_meshcnn.learning import loop, schedule
 from tf_meshcnn.nets.arch import at_centres
 from tf_meshcnn.nets.features import vertex_normals

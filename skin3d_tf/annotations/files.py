@@ -10,8 +10,8 @@ from skin3d_tf.annotations.coco import write_coco
 from skin3d_tf.annotations.regions import Annotated, annotated
 from skin3d_tf.annotations.via import write_via
 from tf_meshcnn.app.errors import InputError, parsing
-from tf_meshcnn.app.tables import has_columns, read_table
-from tf_meshcnn.app.text import decode_text
+from tf_meshcnn.app.reading.tables import has_columns, read_table
+from tf_meshcnn.app.reading.text import decode_text
 
 __all__ = ["Annotated", "BodyTexScan", "bodytex_boxes", "is_annotation_file", "read_annotations", "read_bodytex"]
 __all__ += ["BODYTEX_STEM", "write_coco", "write_via"]

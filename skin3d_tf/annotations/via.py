@@ -10,7 +10,7 @@ import numpy as np
 
 from skin3d_tf.annotations.regions import Annotated, Region, annotated, bounds, lesion_id, text_of
 from tf_meshcnn.app.errors import InputError, about
-from tf_meshcnn.app.tables import read_table, write_table
+from tf_meshcnn.app.reading.tables import read_table, write_table
 
 SHAPE = "region_shape_attributes"
 ATTRIBUTES = "region_attributes"

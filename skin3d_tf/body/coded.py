@@ -8,8 +8,8 @@ from skin3d_tf.body.cloud import chamfer
 from skin3d_tf.body.model import PLACE, PLACE_M, Skin
 from skin3d_tf.shipped import CODED_KIND, CODED_MODEL
 from tf_meshcnn.app import stored
-from tf_meshcnn.app.progress import progress
-from tf_meshcnn.app.runtime import tf, tf_keras
+from tf_meshcnn.app.running.progress import progress
+from tf_meshcnn.app.running.runtime import tf, tf_keras
 from tf_meshcnn.learning.conversion import convert
 from tf_meshcnn.nets.pointnet import PointNet, dense_stack
 

@@ -6,7 +6,7 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from tf_meshcnn.app.errors import InputError
-from tf_meshcnn.app.runtime import tf_keras
+from tf_meshcnn.app.running.runtime import tf_keras
 
 layers = tf_keras.layers
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from skin3d_tf.detection.network import Detector, Features
-from tf_meshcnn.app.runtime import tf
+from tf_meshcnn.app.running.runtime import tf
 from tf_meshcnn.learning.conversion import convert
 
 

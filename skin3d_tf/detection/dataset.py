@@ -18,7 +18,7 @@ from skin3d_tf.synthesis.material import holds_material, read_material
 from skin3d_tf.synthesis.scenes import Scene, make_scene
 from tf_meshcnn.app import stored
 from tf_meshcnn.app.errors import InputError
-from tf_meshcnn.app.progress import progress
+from tf_meshcnn.app.running.progress import progress
 from tf_meshcnn.app.store.writing import staging
 from tf_meshcnn.learning import shards
 

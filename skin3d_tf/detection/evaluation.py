@@ -19,7 +19,7 @@ from skin3d_tf.synthesis.scenes import Scene
 from skin3d_tf.synthesis.skin import TONES
 from tf_meshcnn.app.errors import InputError
 from tf_meshcnn.app.identity import model_identity
-from tf_meshcnn.app.progress import progress
+from tf_meshcnn.app.running.progress import progress
 
 SIZE_STEPS_MM = (0, 3, 5, 8, 15, 40)
 Pair = tuple[np.ndarray, Found]  # an image's true boxes and its found ones

@@ -5,7 +5,7 @@ from pathlib import Path
 from skin3d_tf.detection.network import load_detector
 from skin3d_tf.detection.records import TILE_PX
 from skin3d_tf.shipped import DETECTOR_MODEL
-from tf_meshcnn.app.runtime import tf
+from tf_meshcnn.app.running.runtime import tf
 from tf_meshcnn.learning.serving import save_servable
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from skin3d_tf.detection.network import ANCHORS_PER_PLACE, BOX_WEIGHTS, Detector, Features
 from skin3d_tf.detection.records import LESION, PADDING, UNLABELLED, within
-from tf_meshcnn.app.runtime import tf
+from tf_meshcnn.app.running.runtime import tf
 
 from official.vision.losses import maskrcnn_losses  # isort: skip (after `network`, which hides the import's noise)
 from official.vision.ops import anchor, box_ops  # isort: skip

@@ -10,7 +10,7 @@ from skin3d_tf.detection.architecture import ANCHOR_SIZES_PX, ASPECT_RATIOS, Arc
 from skin3d_tf.detection.backbone import resnet50
 from tf_meshcnn.app import stored
 from tf_meshcnn.app.errors import InputError
-from tf_meshcnn.app.runtime import native_logs_hidden, tf, tf_keras
+from tf_meshcnn.app.running.runtime import native_logs_hidden, tf, tf_keras
 
 try:
     with native_logs_hidden():

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from tf_meshcnn.app import stored
-from tf_meshcnn.app.runtime import tf
+from tf_meshcnn.app.running.runtime import tf
 from tf_meshcnn.learning import shards
 
 KIND = "lesion dataset"

@@ -12,8 +12,8 @@ from skin3d_tf.detection.architecture import read_architecture
 from skin3d_tf.detection.boxes import Found
 from skin3d_tf.detection.tiles import MOST_THREADS, TileDetector
 from tf_meshcnn.app import lite
-from tf_meshcnn.app.cores import cores
 from tf_meshcnn.app.identity import model_identity
+from tf_meshcnn.app.running.cores import cores
 
 if TYPE_CHECKING:
     from skin3d_tf.detection.network import Detector

@@ -10,8 +10,8 @@ import numpy as np
 
 from skin3d_tf.detection.boxes import Found, centres, joined, suppress
 from skin3d_tf.detection.packing import CELL_PX, Piece, pack, whole_window
-from tf_meshcnn.app.cores import cores
-from tf_meshcnn.app.progress import progress
+from tf_meshcnn.app.running.cores import cores
+from tf_meshcnn.app.running.progress import progress
 
 TileDetector = Callable[[np.ndarray], Found]
 SUPPRESSION_IOU = 0.01  # the paper's

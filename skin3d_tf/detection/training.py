@@ -18,7 +18,7 @@ from skin3d_tf.detection.tiles import Tiling, find_boxes
 from skin3d_tf.shipped import DETECTOR_KIND
 from tf_meshcnn.app import stored
 from tf_meshcnn.app.errors import InputError
-from tf_meshcnn.app.runtime import tf, tf_keras
+from tf_meshcnn.app.running.runtime import tf, tf_keras
 from tf_meshcnn.learning import loop, schedule
 
 PAPER_EPOCHS = (20, 10)

@@ -18,7 +18,7 @@ from skin3d_tf.skin.images import read_image
 from skin3d_tf.skin.light_surface import LightSurface
 from skin3d_tf.skin.scans import USUAL_PHOTOGRAPH_MM, BodyScan, Photograph
 from tf_meshcnn.app.errors import InputError
-from tf_meshcnn.app.tables import Table, read_table
+from tf_meshcnn.app.reading.tables import Table, read_table
 
 FARTHEST_MM = 10.0
 LESION_IN_BOX = 0.7  # a lesion's rough diameter, as a share of a drawn box's side

@@ -13,7 +13,7 @@ from skin3d_tf.lesions.lesion import COLOURS, Crop, Lesion
 from skin3d_tf.lesions.outline import Outline, find_outline, guess_radius, shape_measures, to_lab
 from skin3d_tf.skin.atlas import Atlas
 from skin3d_tf.skin.images import encode
-from tf_meshcnn.app.progress import progress
+from tf_meshcnn.app.running.progress import progress
 
 PATCH_PX = 72
 WIDTHS_MM = (9.0, 18.0, 36.0, 72.0, 144.0)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from skin3d_tf.tracks import Sighting, Track
-from tf_meshcnn.app.tables import write_table
+from tf_meshcnn.app.reading.tables import write_table
 
 FILE = "visits.csv"
 FROM_MM = (2, 5)  # the sizes from which the IARC protocol counts naevi

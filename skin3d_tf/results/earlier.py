@@ -18,8 +18,8 @@ from skin3d_tf.series.numbers import Ledger
 from skin3d_tf.visit import Source
 from tf_meshcnn.app.errors import InputError
 from tf_meshcnn.app.identity import digest
+from tf_meshcnn.app.reading.tables import read_table
 from tf_meshcnn.app.store.record import Record
-from tf_meshcnn.app.tables import read_table
 from tf_meshcnn.mesh.files import read_scan
 from tf_meshcnn.mesh.surface import Surface
 

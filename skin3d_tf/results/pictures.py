@@ -9,7 +9,7 @@ import numpy as np
 from skin3d_tf.series.quality import remarks_on
 from skin3d_tf.series.record import Series
 from skin3d_tf.tracks import Track
-from tf_meshcnn.app.tables import write_table
+from tf_meshcnn.app.reading.tables import write_table
 
 FILE = "pictures.csv"
 MOST_OF_IT = 0.5  # of a picture's lesions. The next visit should show more

@@ -17,10 +17,10 @@ from skin3d_tf.shipped import DETECTOR_KIND
 from skin3d_tf.visit import Source
 from tf_meshcnn.app import stored
 from tf_meshcnn.app.batch import Outcome
+from tf_meshcnn.app.reading.tables import Table
 from tf_meshcnn.app.store import names
 from tf_meshcnn.app.store.record import Record
 from tf_meshcnn.app.study import Entry, Made, Patient, path_in, read_study, run_study
-from tf_meshcnn.app.tables import Table
 
 
 def _listed_source(table: Table, entry: Entry, scale: float) -> Source:

@@ -38,9 +38,9 @@ from skin3d_tf.shipped import DETECTOR_KIND
 from skin3d_tf.tracks import Track, list_tracks
 from skin3d_tf.visit import Source
 from tf_meshcnn.app import stored
-from tf_meshcnn.app.cores import threads
 from tf_meshcnn.app.errors import InputError, about
 from tf_meshcnn.app.pages import Json
+from tf_meshcnn.app.running.cores import threads
 from tf_meshcnn.app.store import names as kinds
 from tf_meshcnn.app.store.places import result_names
 from tf_meshcnn.app.store.record import ScanFile

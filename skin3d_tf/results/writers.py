@@ -22,7 +22,7 @@ from skin3d_tf.skin.images import encode
 from skin3d_tf.skin.scans import BodyScan, Capture, Photograph
 from skin3d_tf.tracks import Sighting, Track
 from skin3d_tf.visit import Visit
-from tf_meshcnn.app.tables import write_table
+from tf_meshcnn.app.reading.tables import write_table
 from tf_meshcnn.mesh.files import write_scan
 from tf_meshcnn.mesh.scan import Material, Scan
 

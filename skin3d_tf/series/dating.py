@@ -9,8 +9,8 @@ from pathlib import Path
 
 from skin3d_tf.series.album import Album, in_counting_order
 from skin3d_tf.skin.metadata import date_taken
-from tf_meshcnn.app.dates import parse_dates
 from tf_meshcnn.app.errors import InputError
+from tf_meshcnn.app.reading.dates import parse_dates
 
 DATE_IN_A_NAME = re.compile(r"(?<!\d)(?:\d{4}[-_. ]\d\d?[-_. ]\d\d?|\d\d?[-_. ]\d\d?[-_. ]\d{4}|(?:19|20)\d{6})(?!\d)")
 YEAR_AS_A_NAME = re.compile(r"(?:19|20)\d\d(?:-\d\d)?")  # with or without its month

@@ -15,7 +15,7 @@ from skin3d_tf.tracking.register.islands import islands
 from skin3d_tf.tracking.register.pattern import Pattern
 from skin3d_tf.tracking.register.warp import Warp
 from skin3d_tf.visit import Visit
-from tf_meshcnn.app.progress import progress
+from tf_meshcnn.app.running.progress import progress
 
 Pair = tuple[int, int]  # an earlier capture and a later one
 Overlaps = dict[Pair, Warp]

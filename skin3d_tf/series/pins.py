@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from tf_meshcnn.app.tables import read_table, write_table
+from tf_meshcnn.app.reading.tables import read_table, write_table
 
 FILE = "pins.csv"
 COLUMNS = ("scan", "id", "earlier_scan", "earlier_id")

@@ -8,7 +8,7 @@ import numpy as np
 from skin3d_tf.config import CELL_PX
 from skin3d_tf.skin.grids import on_grids
 from skin3d_tf.skin.light_surface import LightSurface
-from tf_meshcnn.app.lazy import lazy
+from tf_meshcnn.app.running.lazy import lazy
 from tf_meshcnn.mesh.core import Mesh, dots, tangent_axes, unit
 from tf_meshcnn.mesh.surface import Hits, Surface
 

@@ -20,7 +20,7 @@ from skin3d_tf.skin.textures import load_sheets, texture_sources
 from skin3d_tf.skin.unwrap import sheet_from_colours
 from tf_meshcnn.app.errors import InputError, about
 from tf_meshcnn.app.identity import digest, digest_of
-from tf_meshcnn.app.lazy import lazy
+from tf_meshcnn.app.running.lazy import lazy
 from tf_meshcnn.mesh.clean import clean
 from tf_meshcnn.mesh.core import Mesh, components, unit
 from tf_meshcnn.mesh.files import read_scan

@@ -12,8 +12,8 @@ from skin3d_tf.synthesis.stamps import Photographs, read_photographs
 from tf_meshcnn.app.errors import InputError
 from tf_meshcnn.app.identity import digest_of
 from tf_meshcnn.app.inputs import find_files
-from tf_meshcnn.app.progress import progress
-from tf_meshcnn.app.tables import read_table
+from tf_meshcnn.app.reading.tables import read_table
+from tf_meshcnn.app.running.progress import progress
 from tf_meshcnn.learning.splits import SPLIT_NAMES, split_patients
 
 # Each table of crops, with its columns for the name, the patient and malignancy. The second is SLICE-3D's own.

@@ -10,7 +10,7 @@ from skin3d_tf.skin.images import read_image
 from skin3d_tf.synthesis.crops import OPPONENT
 from skin3d_tf.synthesis.drawing import Random, axes, blot, blur, log_uniform, mix, noise
 from tf_meshcnn.app.errors import InputError
-from tf_meshcnn.app.tables import read_table
+from tf_meshcnn.app.reading.tables import read_table
 
 DIAMETER_PX = 48
 SIDE_PX = 128

@@ -16,7 +16,7 @@ from skin3d_tf.skin.unwrap import bake, unwrap
 from skin3d_tf.synthesis import skin
 from skin3d_tf.synthesis.drawing import Random, blur, to_bytes
 from skin3d_tf.synthesis.stamps import DIAMETER_PX, SIDE_PX, Photographs, Stamp, drawn_stamp
-from tf_meshcnn.app.tables import write_table
+from tf_meshcnn.app.reading.tables import write_table
 from tf_meshcnn.mesh.core import Mesh, tangent_axes, unit
 from tf_meshcnn.mesh.files import write_scan
 from tf_meshcnn.mesh.scan import Material, Scan

@@ -12,7 +12,7 @@ from skin3d_tf.body.model import body_model
 from skin3d_tf.body.places import Places
 from skin3d_tf.paper import correspond
 from tests import samples
-from tf_meshcnn.app.tables import write_table
+from tf_meshcnn.app.reading.tables import write_table
 from tf_meshcnn.mesh.files import write_scan
 from tf_meshcnn.mesh.scan import Scan
 

@@ -21,7 +21,7 @@ from skin3d_tf.tracks import list_tracks
 from skin3d_tf.visit import Source
 from tests import freckles, samples
 from tests.freckles import MOLES, SIDE_MM, boxes, photograph, pixels, skin, view
-from tf_meshcnn.app.tables import write_table
+from tf_meshcnn.app.reading.tables import write_table
 from tf_meshcnn.mesh.files import read_scan, write_scan
 from tf_meshcnn.mesh.scan import Material, Scan
 from tf_meshcnn.mesh.surface import Surface

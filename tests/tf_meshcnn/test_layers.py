@@ -6,7 +6,7 @@ from scipy.sparse.csgraph import shortest_path
 
 from tests.samples import plane, sphere
 from tf_meshcnn import rings
-from tf_meshcnn.app.runtime import tf, tf_keras
+from tf_meshcnn.app.running.runtime import tf, tf_keras
 from tf_meshcnn.layers import ExpandLayer
 from tf_meshcnn.mesh.core import Mesh, grid_faces
 from tf_meshcnn.nets import features

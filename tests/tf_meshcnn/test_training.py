@@ -16,7 +16,7 @@ from tf_meshcnn import cli, dataset, jobs, training
 from tf_meshcnn.app import stored
 from tf_meshcnn.app.errors import InputError
 from tf_meshcnn.app.identity import model_identity
-from tf_meshcnn.app.runtime import tf, tf_keras
+from tf_meshcnn.app.running.runtime import tf, tf_keras
 from tf_meshcnn.dies import evaluation
 from tf_meshcnn.export import export
 from tf_meshcnn.learning import held_out, loop
@@ -269,7 +269,7 @@ def test_accumulated_parts_make_the_same_update_as_one_batch():
 DISTRIBUTED = """
 import os, sys
 from pathlib import Path
-from tf_meshcnn.app.runtime import tf
+from tf_meshcnn.app.running.runtime import tf
 if "TF_CONFIG" not in os.environ:
     cpu = tf.config.list_physical_devices("CPU")[0]
     tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)

@@ -10,10 +10,10 @@ from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
-from tf_meshcnn.app.cores import cores, free_bytes, threads
 from tf_meshcnn.app.errors import InputError, about, describe
 from tf_meshcnn.app.inputs import find_files
-from tf_meshcnn.app.progress import progress
+from tf_meshcnn.app.running.cores import cores, free_bytes, threads
+from tf_meshcnn.app.running.progress import progress
 from tf_meshcnn.app.store import names
 from tf_meshcnn.app.store.derived import Makers, refresh
 from tf_meshcnn.app.store.index import has_index, write_index

@@ -13,7 +13,7 @@ from absl import flags
 from tf_meshcnn import __version__
 from tf_meshcnn.app.errors import InputError, describe
 from tf_meshcnn.app.options import REQUIRED, SHIPPED, Option
-from tf_meshcnn.app.process import SIGNAL_STATUS, exit_on_signals, hide_warnings
+from tf_meshcnn.app.running.process import SIGNAL_STATUS, exit_on_signals, hide_warnings
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from ai_edge_litert.interpreter import Interpreter
 
 from tf_meshcnn import __version__
 from tf_meshcnn.app.identity import model_identity
-from tf_meshcnn.app.quiet import native_logs_hidden
+from tf_meshcnn.app.running.quiet import native_logs_hidden
 from tf_meshcnn.app.stored import replace_file
 
 CHECKSUM_BYTES = 32  # a SHA-256 ends each file, so that a damaged one is converted again and never run

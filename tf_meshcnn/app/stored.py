@@ -68,7 +68,7 @@ def read_manifest(folder: Path, kind: str) -> dict[str, Any]:
 
 def named_variables(model: Any) -> dict[str, Any]:
     """A built Keras model's variables, each under the shortest path of attributes that leads to it."""
-    from tf_meshcnn.app.runtime import tf
+    from tf_meshcnn.app.running.runtime import tf
 
     paths = {id(model): ""}
     visited = [model]  # keeps each alive, so that no id is used twice

@@ -10,14 +10,14 @@ from functools import partial
 from pathlib import Path
 
 from tf_meshcnn.app.batch import Outcome, guarded, outcome_of, run_all
-from tf_meshcnn.app.dates import parse_dates
 from tf_meshcnn.app.errors import InputError, about
 from tf_meshcnn.app.identity import digest, digest_of
-from tf_meshcnn.app.progress import progress
+from tf_meshcnn.app.reading.dates import parse_dates
+from tf_meshcnn.app.reading.tables import Table, read_table
+from tf_meshcnn.app.running.progress import progress
 from tf_meshcnn.app.store.derived import only_within
 from tf_meshcnn.app.store.index import WORKLIST, study_tables, write_index
 from tf_meshcnn.app.store.places import DESKTOP_LITTER, INDEX_NAMES, records_in
-from tf_meshcnn.app.tables import Table, read_table
 from tf_meshcnn.app.workers.task import Lost
 
 COLUMNS = ("patient", "date", "file")

@@ -14,7 +14,7 @@ from tf_meshcnn.shipped import TEETH_MODEL
 def compare(scans: list[Path], given: FlagValues) -> list[InputError]:
     """What moved, what wore and where the gum receded, between one patient's scans, oldest first."""
     from tf_meshcnn.app.batch import say
-    from tf_meshcnn.app.dates import parse_dates
+    from tf_meshcnn.app.reading.dates import parse_dates
     from tf_meshcnn.app.study import say_study
     from tf_meshcnn.teeth.jobs.compare import compare_files
     from tf_meshcnn.teeth.jobs.study import compare_study

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from tf_meshcnn.app.errors import InputError
-from tf_meshcnn.app.progress import progress
+from tf_meshcnn.app.running.progress import progress
 from tf_meshcnn.app.stored import read_manifest
 from tf_meshcnn.dies.data.labelled import LabelledDie, checked_patient, read_labelled
 from tf_meshcnn.dies.find import find_case

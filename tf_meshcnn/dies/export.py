@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tf_meshcnn.app import stored
 from tf_meshcnn.app.errors import parsing
-from tf_meshcnn.app.runtime import tf
+from tf_meshcnn.app.running.runtime import tf
 from tf_meshcnn.dies.shipped import FINISH_LINE_KIND, FINISH_LINE_MODEL
 from tf_meshcnn.learning.conversion import convert
 from tf_meshcnn.learning.serving import save_servable

@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from tf_meshcnn.app.cores import cores, threads
 from tf_meshcnn.app.errors import InputError
+from tf_meshcnn.app.running.cores import cores, threads
 from tf_meshcnn.dies.case import Case, Preparation
 from tf_meshcnn.dies.finding import survey
 from tf_meshcnn.dies.finding.tracing import trace_outline

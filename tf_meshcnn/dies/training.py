@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tf_meshcnn.app import stored
-from tf_meshcnn.app.runtime import tf, tf_keras
+from tf_meshcnn.app.running.runtime import tf, tf_keras
 from tf_meshcnn.dies.data import pipeline
 from tf_meshcnn.dies.export import architecture_of
 from tf_meshcnn.dies.sections import SAMPLE_MM

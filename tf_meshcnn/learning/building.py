@@ -6,7 +6,7 @@ from typing import Any
 
 from tf_meshcnn.app import stored
 from tf_meshcnn.app.errors import InputError, about
-from tf_meshcnn.app.progress import progress
+from tf_meshcnn.app.running.progress import progress
 from tf_meshcnn.app.store.writing import staging
 from tf_meshcnn.learning import shards
 from tf_meshcnn.learning.held_out import SEEN, shape_identity

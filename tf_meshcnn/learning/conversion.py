@@ -7,7 +7,7 @@ from typing import Any
 
 from absl import logging
 
-from tf_meshcnn.app.runtime import CONVERTING, native_logs_hidden, tf
+from tf_meshcnn.app.running.runtime import CONVERTING, native_logs_hidden, tf
 
 
 def convert(

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from tf_meshcnn.app.errors import InputError
-from tf_meshcnn.app.progress import progress
+from tf_meshcnn.app.running.progress import progress
 from tf_meshcnn.learning.splits import SPLIT_NAMES, splits_of
 from tf_meshcnn.mesh.core import Mesh
 from tf_meshcnn.mesh.files import read_scan

@@ -13,8 +13,8 @@ from typing import Any
 from tf_meshcnn.app import stored
 from tf_meshcnn.app.errors import InputError, about
 from tf_meshcnn.app.identity import dataset_identity, model_identity
-from tf_meshcnn.app.progress import progress
-from tf_meshcnn.app.runtime import tf
+from tf_meshcnn.app.running.progress import progress
+from tf_meshcnn.app.running.runtime import tf
 
 
 @dataclass(frozen=True)

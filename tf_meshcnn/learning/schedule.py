@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tf_meshcnn.app.runtime import tf, tf_keras
+from tf_meshcnn.app.running.runtime import tf, tf_keras
 
 WARM_UP_STEPS = 200
 LOWEST_SHARE = 0.005  # of the peak rate

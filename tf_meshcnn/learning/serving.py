@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from tf_meshcnn.app.runtime import tf
+from tf_meshcnn.app.running.runtime import tf
 from tf_meshcnn.app.store.writing import staging
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from tf_meshcnn.app import stored
 from tf_meshcnn.app.errors import InputError
-from tf_meshcnn.app.runtime import tf
+from tf_meshcnn.app.running.runtime import tf
 
 SHARD_BYTES = 64 << 20
 Schema = Mapping[str, tuple[Any, list[int | None]]]  # name -> (dtype, shape)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from tf_meshcnn import rings
-from tf_meshcnn.app.runtime import tf, tf_keras
+from tf_meshcnn.app.running.runtime import tf, tf_keras
 from tf_meshcnn.layers import ExpandLayer
 from tf_meshcnn.nets.graph import Graph
 from tf_meshcnn.shipped import SLOTS

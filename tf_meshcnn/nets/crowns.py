@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from tf_meshcnn.app import stored
-from tf_meshcnn.app.runtime import tf, tf_keras
+from tf_meshcnn.app.running.runtime import tf, tf_keras
 from tf_meshcnn.shipped import CROWN_CLASSES, CROWNS_KIND, CROWNS_MODEL
 
 STRIDES = (1, 2, 1, 2, 1, 2)

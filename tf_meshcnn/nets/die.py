@@ -7,7 +7,7 @@ sections of the full mesh across that ridge, and says where on it a technician w
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tf_meshcnn.app.runtime import tf, tf_keras
+from tf_meshcnn.app.running.runtime import tf, tf_keras
 from tf_meshcnn.layers import ExpandLayer
 from tf_meshcnn.nets.arch import Level, make_level, normalise, pool
 from tf_meshcnn.nets.features import dot

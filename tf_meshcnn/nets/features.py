@@ -1,6 +1,6 @@
 """The paper's eight vertex features, in TensorFlow ops, so that training and serving cannot disagree."""
 
-from tf_meshcnn.app.runtime import tf
+from tf_meshcnn.app.running.runtime import tf
 
 NAMES = ("x", "y", "z", "k_max", "k_min", "k_mean", "k_gauss", "d")
 RIDGE = 0.01  # keeps the fit of the curvatures tame where a vertex has two or three edges

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from tf_meshcnn import rings
-from tf_meshcnn.app.runtime import tf
+from tf_meshcnn.app.running.runtime import tf
 from tf_meshcnn.nets import features
 
 Graph = dict[str, tf.Tensor]

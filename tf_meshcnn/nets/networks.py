@@ -6,7 +6,7 @@ from typing import Any
 
 from tf_meshcnn.app import stored
 from tf_meshcnn.app.errors import parsing
-from tf_meshcnn.app.runtime import tf
+from tf_meshcnn.app.running.runtime import tf
 from tf_meshcnn.nets.arch import ArchNetwork
 from tf_meshcnn.nets.graph import make_graph
 from tf_meshcnn.nets.table1 import PaperNetwork

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tf_meshcnn.app import stored
-from tf_meshcnn.app.runtime import tf, tf_keras
+from tf_meshcnn.app.running.runtime import tf, tf_keras
 from tf_meshcnn.nets.arch import SPACINGS_MM, Dense, ExpandBlock, Level, make_level, normalise, pool
 from tf_meshcnn.nets.features import cross
 from tf_meshcnn.nets.graph import Graph, make_graph

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tf_meshcnn.app.runtime import CONVERTING, tf, tf_keras
+from tf_meshcnn.app.running.runtime import CONVERTING, tf, tf_keras
 
 
 def dense_stack(widths: Sequence[int], last: int | None = None) -> tf_keras.Sequential:

@@ -1,6 +1,6 @@
 """Rotations in TensorFlow ops."""
 
-from tf_meshcnn.app.runtime import tf
+from tf_meshcnn.app.running.runtime import tf
 
 
 def small_rotation(angles: tf.Tensor) -> tf.Tensor:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from tf_meshcnn import rings
-from tf_meshcnn.app.runtime import tf, tf_keras
+from tf_meshcnn.app.running.runtime import tf, tf_keras
 from tf_meshcnn.layers import ExpandLayer
 from tf_meshcnn.nets.graph import Graph
 

@@ -8,7 +8,7 @@ from scipy.spatial import cKDTree
 
 from skin3d_tf.tracking.register.pattern import Pattern, evidence
 from skin3d_tf.tracking.register.warp import SPOT_ERROR_MM, Guess, Warp, bend_mm, completed
-from tf_meshcnn.app.cores import cores
+from tf_meshcnn.app.running.cores import cores
 from tf_meshcnn.mesh.core import tangent_axes
 
 # a constellation is a bright spot and this many of its nearest bright neighbours

@@ -20,7 +20,7 @@ from skin3d_tf.shipped import DETECTOR_MODEL
 from tests import samples
 from tests.skin3d_tf.detection.test_datasets import write_crops
 from tf_meshcnn.app.errors import InputError
-from tf_meshcnn.app.runtime import tf
+from tf_meshcnn.app.running.runtime import tf
 from tf_meshcnn.learning import loop, schedule
 
 SPOTS = np.array([[30, 40, 10], [90, 70, 16], [50, 100, 8]])

@@ -8,10 +8,10 @@ import pytest
 from tests import samples
 from tf_meshcnn.app.batch import attempt_all, conclude
 from tf_meshcnn.app.errors import InputError
+from tf_meshcnn.app.reading.tables import write_table
 from tf_meshcnn.app.store.places import folders_for
 from tf_meshcnn.app.store.record import ScanFile
 from tf_meshcnn.app.store.writing import staging
-from tf_meshcnn.app.tables import write_table
 
 
 def run_batch(files, out, job):

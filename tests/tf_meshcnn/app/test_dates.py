@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tf_meshcnn.app.dates import parse_dates
 from tf_meshcnn.app.errors import InputError
+from tf_meshcnn.app.reading.dates import parse_dates
 
 TYPED = "2025-03-31|2025/3/31|20250331|31.3.2025|3/31/2025|3/31/25|31 March 2025|Mar 31, 2025|31-Mar-25|31. März 2025"
 TYPED += "|Monday, March 31st, 2025|31 de marzo de 2025|2025年3月31日|2025-03-31T14:05:00Z|31/03/2025 2:05 pm"

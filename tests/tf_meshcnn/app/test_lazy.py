@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tf_meshcnn.app.lazy import lazy
+from tf_meshcnn.app.running.lazy import lazy
 
 
 class Holder:

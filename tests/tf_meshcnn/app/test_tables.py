@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tests.samples import rows
 from tf_meshcnn.app.errors import InputError
-from tf_meshcnn.app.tables import has_columns, read_table, write_table
+from tf_meshcnn.app.reading.tables import has_columns, read_table, write_table
 
 
 def read(tmp_path, text):

@@ -9,8 +9,8 @@ import time
 import psutil
 import pytest
 
-from tf_meshcnn.app import cores
 from tf_meshcnn.app.batch import attempt_all
+from tf_meshcnn.app.running import cores
 from tf_meshcnn.app.workers.cluster import on_cluster
 
 GIB = 1 << 30
@@ -43,7 +43,7 @@ def test_a_killed_command_leaves_no_process_and_no_draft(tmp_path, ending):
     source = """
 import pathlib, sys, time
 from tf_meshcnn.app.batch import attempt_all
-from tf_meshcnn.app.process import exit_on_signals
+from tf_meshcnn.app.running.process import exit_on_signals
 from tf_meshcnn.app.store.writing import staging
 def job(path, folder):
     with staging(folder, "teeth") as new:

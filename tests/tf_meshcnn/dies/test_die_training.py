@@ -8,7 +8,7 @@ from tests import samples
 from tests.tf_meshcnn.dies import shapes
 from tf_meshcnn.app import stored
 from tf_meshcnn.app.errors import InputError
-from tf_meshcnn.app.runtime import tf
+from tf_meshcnn.app.running.runtime import tf
 from tf_meshcnn.cli import main
 from tf_meshcnn.dies import prepare
 from tf_meshcnn.dies.data import pipeline

@@ -11,7 +11,7 @@ from safetensors.numpy import load_file
 
 from tf_meshcnn.app import lite, stored
 from tf_meshcnn.app.errors import InputError
-from tf_meshcnn.app.runtime import tf, tf_keras
+from tf_meshcnn.app.running.runtime import tf, tf_keras
 from tf_meshcnn.learning import loop
 from tf_meshcnn.learning.conversion import convert
 
@@ -61,7 +61,7 @@ def test_a_batch_is_never_changed_to_suit_the_devices():
 
 WORKER = """
 import itertools, pathlib, sys
-from tf_meshcnn.app.runtime import tf, tf_keras
+from tf_meshcnn.app.running.runtime import tf, tf_keras
 from tf_meshcnn.learning import loop
 strategy = loop.default_strategy()
 scores = (0.5 + step * (1e-6 if sys.argv[2] == "0" else -1e-6) for step in itertools.count())

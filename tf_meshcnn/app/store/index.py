@@ -9,13 +9,13 @@ from typing import Any
 
 from tf_meshcnn.app import pages
 from tf_meshcnn.app.errors import InputError, about
+from tf_meshcnn.app.reading.tables import guarded_text
 from tf_meshcnn.app.store import names
 from tf_meshcnn.app.store.joining import Part, join, write_rows
 from tf_meshcnn.app.store.locks import held
 from tf_meshcnn.app.store.places import latest_first, records_in
 from tf_meshcnn.app.store.record import Origin, Record
 from tf_meshcnn.app.store.writing import Staging, staging
-from tf_meshcnn.app.tables import guarded_text
 
 BATCH_TABLES = ("teeth.csv", "lesions.csv")
 WORKLIST = "worklist.csv"

@@ -8,9 +8,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from tf_meshcnn.app.reading.tables import guarded_text
 from tf_meshcnn.app.store.locks import held
 from tf_meshcnn.app.store.record import Record
-from tf_meshcnn.app.tables import guarded_text
 
 FILE_COLUMNS = ("crop", "mask")  # paths within a result, which the joined table gives from its own folder
 FOR_EXCEL = ".excel.csv"

@@ -13,9 +13,9 @@ from typing import Any
 import loky  # unlike the standard pool, it does not run the caller's script again
 import psutil
 
-from tf_meshcnn.app.cores import CORES_VARIABLE, cores, threads
-from tf_meshcnn.app.heap import reuse_freed_memory
-from tf_meshcnn.app.process import exit_on_signals, hide_warnings
+from tf_meshcnn.app.running.cores import CORES_VARIABLE, cores, threads
+from tf_meshcnn.app.running.heap import reuse_freed_memory
+from tf_meshcnn.app.running.process import exit_on_signals, hide_warnings
 from tf_meshcnn.app.workers.task import Lost, call_packed, packed
 
 WATCH_SECONDS = 0.5

@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 from typing import Any
 
-from tf_meshcnn.app.runtime import tf
+from tf_meshcnn.app.running.runtime import tf
 from tf_meshcnn.dies.data.examples import SECTION_SAMPLES
 from tf_meshcnn.dies.shipped import DIES_KIND
 from tf_meshcnn.learning import shards

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from tf_meshcnn.app.reading.tables import write_table
 from tf_meshcnn.app.store.names import REPORT
 from tf_meshcnn.app.store.writing import Staging
-from tf_meshcnn.app.tables import write_table
 from tf_meshcnn.dies.case import Case, Preparation
 from tf_meshcnn.dies.results import facts, page
 from tf_meshcnn.dies.results.stored_case import CASE, DIE, LINE, write_case

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from tf_meshcnn.app.errors import InputError
-from tf_meshcnn.app.text import decode_text
+from tf_meshcnn.app.reading.text import decode_text
 from tf_meshcnn.mesh.formats.limits import check_expansion
 from tf_meshcnn.mesh.scan import Material, Scan
 

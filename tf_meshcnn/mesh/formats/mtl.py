@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tf_meshcnn.app.text import decode_text
+from tf_meshcnn.app.reading.text import decode_text
 from tf_meshcnn.mesh.formats.beside import find_beside
 from tf_meshcnn.mesh.scan import Material
 

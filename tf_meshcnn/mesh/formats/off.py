@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from tf_meshcnn.app.errors import InputError
-from tf_meshcnn.app.text import decode_text
+from tf_meshcnn.app.reading.text import decode_text
 from tf_meshcnn.mesh.colours import spread_to_vertices, unit_colours
 from tf_meshcnn.mesh.core import Mesh
 from tf_meshcnn.mesh.formats.limits import DAMAGED, check_count

@@ -9,7 +9,7 @@ import numpy as np
 from plyfile import PlyData, PlyElementParseError
 
 from tf_meshcnn.app.errors import InputError
-from tf_meshcnn.app.text import decode_text
+from tf_meshcnn.app.reading.text import decode_text
 from tf_meshcnn.mesh.colours import spread_to_vertices, unit_colours
 from tf_meshcnn.mesh.core import Mesh
 from tf_meshcnn.mesh.formats import slicer

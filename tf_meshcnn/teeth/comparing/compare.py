@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tf_meshcnn.app.errors import InputError
-from tf_meshcnn.app.progress import progress
+from tf_meshcnn.app.running.progress import progress
 from tf_meshcnn.mesh.rigid import Frame
 from tf_meshcnn.teeth import fdi
 from tf_meshcnn.teeth.comparing.copies import is_copy

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from tf_meshcnn.app import stored
-from tf_meshcnn.app.runtime import tf
+from tf_meshcnn.app.running.runtime import tf
 from tf_meshcnn.learning import shards
 from tf_meshcnn.nets.graph import Graph, make_graph, merge
 from tf_meshcnn.nets.rotations import small_rotation

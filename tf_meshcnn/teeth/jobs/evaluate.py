@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from tf_meshcnn.app.errors import InputError
-from tf_meshcnn.app.progress import progress
+from tf_meshcnn.app.running.progress import progress
 from tf_meshcnn.app.stored import read_manifest
 from tf_meshcnn.learning.held_out import unseen_scans
 from tf_meshcnn.learning.labelled import find_labelled

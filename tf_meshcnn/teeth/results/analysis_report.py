@@ -7,9 +7,9 @@ from typing import Any
 
 from tf_meshcnn.app import pages
 from tf_meshcnn.app.identity import recipe_of
+from tf_meshcnn.app.reading.tables import write_table
 from tf_meshcnn.app.store.record import Record
 from tf_meshcnn.app.store.writing import Staging
-from tf_meshcnn.app.tables import write_table
 from tf_meshcnn.teeth import fdi
 from tf_meshcnn.teeth.analysis import STRANGERS, Analysis, analyse
 from tf_meshcnn.teeth.orthodontics.measure import SIDES, Measure

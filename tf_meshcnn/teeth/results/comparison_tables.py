@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tf_meshcnn.app.tables import write_table
+from tf_meshcnn.app.reading.tables import write_table
 from tf_meshcnn.teeth.comparing.compare import Change, Series, Visit
 from tf_meshcnn.teeth.comparing.enamel import Enamel
 from tf_meshcnn.teeth.comparing.fates import Fate

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tf_meshcnn.app.tables import write_table
+from tf_meshcnn.app.reading.tables import write_table
 from tf_meshcnn.mesh.core import Mesh
 from tf_meshcnn.mesh.files import write_scan
 from tf_meshcnn.mesh.markups import Markup, write_markups

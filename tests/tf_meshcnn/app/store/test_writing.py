@@ -223,7 +223,7 @@ def test_a_result_is_current_only_while_its_recipe_and_its_files_hold(tmp_path):
 @pytest.mark.skipif(not hasattr(signal, "SIGHUP"), reason="there is no SIGHUP")
 def test_a_hang_up_leaves_no_draft(tmp_path):
     source = """
-from tf_meshcnn.app.process import exit_on_signals
+from tf_meshcnn.app.running.process import exit_on_signals
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
 exit_on_signals()
 with staging(out, "teeth") as new:

@@ -4,7 +4,7 @@ import logging
 import os
 from contextvars import ContextVar
 
-from tf_meshcnn.app.quiet import native_logs_hidden
+from tf_meshcnn.app.running.quiet import native_logs_hidden
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 # oneDNN compiles and keeps a kernel for each shape, and every mesh has a shape of its own.

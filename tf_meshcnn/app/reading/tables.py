@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from tf_meshcnn.app import sheets
 from tf_meshcnn.app.errors import InputError, parsing
+from tf_meshcnn.app.reading import sheets
 
 SUFFIXES = (".csv", ".tsv", ".xlsx")
 HEADER_WITHIN_ROWS = 30

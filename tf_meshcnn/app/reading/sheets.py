@@ -11,7 +11,7 @@ from datetime import datetime
 from typing import Any
 
 from tf_meshcnn.app.errors import InputError
-from tf_meshcnn.app.text import decode_text
+from tf_meshcnn.app.reading.text import decode_text
 
 Row = tuple[int, list[str]]  # its number as an editor or a spreadsheet shows it, and its cells
 

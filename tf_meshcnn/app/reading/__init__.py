@@ -1,0 +1,1 @@
+"""Tables, text and dates, as people save and type them."""
