@@ -16,6 +16,7 @@ from skin3d_tf.series.history import statuses
 from skin3d_tf.series.portraits import Portraits
 from skin3d_tf.series.record import Series
 from skin3d_tf.tracking.appearance.change import NOTHING_TO_COMPARE, Change, compare_diameters
+from skin3d_tf.tracking.appearance.verdict import added_up
 from skin3d_tf.tracking.assignment import DUMMY
 
 UNCERTAIN_BELOW = 0.9
@@ -194,7 +195,7 @@ def _compare(tracks: list[Track], series: Series, portraits: Portraits, dates: S
         years = (end - start).days / DAYS_PER_YEAR if start and end else None
         if own[last].excised:
             latest = latest.also("recurred")
-        own[now] = replace(own[now], change=latest.also(*overall.kinds), since_first=overall, years=years)
+        own[now] = replace(own[now], change=added_up(latest, overall), since_first=overall, years=years)
 
 
 def _is_a_part(track: Track, index: int, whole: int) -> bool:

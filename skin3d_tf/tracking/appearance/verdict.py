@@ -1,7 +1,7 @@
 """Say which differences are change. The other lesions of the same two visits, mostly unchanged, give the noise."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtri
@@ -190,6 +190,13 @@ def _limits(differences: Sequence[Difference]) -> _Limits:
         float(np.clip(part, *PART_LIMITS[::2])),
         np.median(tones, 0).clip(-MOST_SHARED_TONE, MOST_SHARED_TONE),
     )
+
+
+def added_up(latest: Change, overall: Change) -> Change:
+    """The change since the last sighting, with what has changed since the first, or may have crept up since then."""
+    change = latest.also(*overall.kinds)
+    creeping = overall.reason == MAY_HAVE_GROWN and not change.kinds
+    return replace(change, reason=change.reason or MAY_HAVE_GROWN) if creeping else change
 
 
 def judge(differences: Sequence[Difference]) -> list[Change]:

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from skin3d_tf.tracking.appearance import presence, verdict
+from skin3d_tf.tracking.appearance.change import Change
 from skin3d_tf.tracking.appearance.difference import Difference
 from skin3d_tf.tracking.appearance.optics import Optics
 from skin3d_tf.tracking.appearance.parts import GLINT
@@ -38,6 +39,13 @@ def test_a_difference_short_of_a_change_is_not_compared(measured, reason):
     doubtful, *peers = verdict.judge([replace(SAME, **measured), *[SAME] * 10])
     assert (doubtful.kinds, doubtful.reason) == ((), reason)
     assert all(change.compared and not change.kinds for change in peers)
+
+
+def test_growth_that_is_suspected_only_since_the_first_visit_is_not_stable():
+    same = Change(ratio=1.06)
+    assert not verdict.added_up(same, Change(reason=verdict.MAY_HAVE_GROWN)).compared
+    assert verdict.added_up(same, Change(reason=verdict.TOO_FAINT)) == same
+    assert verdict.added_up(same, Change(kinds=("grew",))).kinds == ("grew",)
 
 
 SOUGHT = presence.Sought(diameter_mm=10, spread_mm=0.6)
