@@ -164,6 +164,15 @@ def test_going_back_to_what_was_found_keeps_notes_and_other_lesions(out):
     assert [(edit.kind, edit.text) for edit in Corrections.read(out).edits] == [("note", "itches")]
 
 
+def test_an_edit_that_takes_a_note_or_an_excision_with_it_says_so(out):
+    sitting = Sitting(out)
+    sitting.edit("join", SPOT, other=sitting.mark(GONE, 0), adds=True)
+    assert "gone" not in sitting.edit("note", SPOT, text="bleeds")
+    assert "“bleeds”, is gone" in sitting.edit("as found", SPOT)
+    sitting.edit("excised", SECOND)
+    assert "excision is gone" in sitting.edit("remove", SECOND)
+
+
 def test_a_number_that_a_draft_has_shown_is_not_given_again(out):
     sitting = Sitting(out)
     sitting.edit("part", FIRST)

@@ -9,7 +9,7 @@ from tests import freckles, samples
 from tf_meshcnn import cli as meshcnn
 from tf_meshcnn.app.errors import InputError
 from tf_meshcnn.app.reading.tables import write_table
-from tf_meshcnn.app.server import Review
+from tf_meshcnn.app.reviewing.review import Asked, Review
 from tf_meshcnn.app.store.record import Record
 from tf_meshcnn.app.study import folder_name, read_study
 from tf_meshcnn.editors import open_editor
@@ -83,7 +83,7 @@ def test_a_dental_study_goes_on_past_a_failure_and_follows_visits_and_correction
     assert "Failed" not in (out / "index.html").read_text("utf-8")
 
     later = out / "Zoë/2026-01-01/lower"
-    Review(later, open_editor).save(Record.read(later).revision, [{"kind": "remove", "tooth": 43}])
+    Review(later, open_editor).save(Asked(Record.read(later).revision, [{"kind": "remove", "tooth": 43}]))
     widths = [
         row
         for row in samples.rows(out / "analysis.csv")

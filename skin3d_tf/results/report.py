@@ -77,7 +77,7 @@ def _sighting(seen: Sighting, visit: Visit) -> Json:
 
 def _lesion(track: Track, unlike: float, sightings: list[Json], several: bool = False) -> Json:
     growth = next((seen.since_first for seen in reversed(track) if seen.since_first.ratio), None)
-    confidences = [seen.confidence for seen in track if seen.status and seen.confidence >= 0]
+    confidence = np.min([seen.confidence for seen in track if seen.status])  # NaN if a match was only assumed
     return {
         "label": label_of(track, several),
         "state": state_of(track),
@@ -89,7 +89,7 @@ def _lesion(track: Track, unlike: float, sightings: list[Json], several: bool = 
         "across": max(seen["across"] for seen in sightings),
         "ratio": growth and growth.ratio,
         "colour_change": growth and growth.colour,
-        "confidence": round(float(min(confidences)), 3) if confidences else None,
+        "confidence": None if np.isnan(confidence) else round(float(confidence), 3),
         "unlikeness": None if np.isnan(unlike) else round(float(unlike), 2),
         "measures": _finite(latest_lesion(track).measures, MEASURES),
         "checked": track[-1].confirmed,

@@ -38,7 +38,7 @@ def _differences(before: Track | None, after: Track | None, kind: str) -> Iterat
         if after:
             yield f"is listed as {state_of(after)}" if len(after) > 1 else "is listed"
         elif before and kind != "remove":
-            yield "is no longer listed" + (", nor is its note" if any(seen.note for seen in before) else "")
+            yield "is no longer listed"
         return
     if state_of(before) != state_of(after) and kind != "excised":
         yield f"was {state_of(before)} and is now {state_of(after)}"
@@ -47,6 +47,18 @@ def _differences(before: Track | None, after: Track | None, kind: str) -> Iterat
     if len(_drawn(before)) == len(_drawn(after)) and (any(_drawn(before)) or any(_drawn(after))):
         sizes = zip(_size_mm(before), _size_mm(after))
         yield from (f"measured {old:.1f} mm and now {new:.1f} mm" for old, new in sizes if old and new and old != new)
+
+
+def _losses(kind: str, before: Mapping[str, Track], after: Mapping[str, Track]) -> Iterator[str]:
+    """The notes and excisions that went with a sighting, since nobody chose to lose those."""
+    left = [seen for track in after.values() for seen in track]
+    notes, excisions = {seen.note for seen in left}, sum(seen.excised for seen in left)
+    earlier = [(label, seen) for label, track in before.items() for seen in track]
+    if kind != "note":
+        gone = ((label, seen.note) for label, seen in earlier if seen.note and seen.note not in notes)
+        yield from (f"The note of lesion {label}, “{note}”, is gone." for label, note in gone)
+    if kind != "unexcised" and excisions < sum(seen.excised for _, seen in earlier):
+        yield "The record of an excision is gone."
 
 
 def said(kind: str, named: tuple[str, str], before: Mapping[str, Track], after: Mapping[str, Track]) -> str:
@@ -63,4 +75,4 @@ def said(kind: str, named: tuple[str, str], before: Mapping[str, Track], after: 
         sentences.append(f"{more} more changed.")
     if kind == "outline" and not all(_drawn(after[named[1]])):
         sentences.append("Its growth is still judged from the pictures, until it is drawn at the other visit too.")
-    return " ".join(sentences)
+    return " ".join([*sentences, *_losses(kind, before, after)])

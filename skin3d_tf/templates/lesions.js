@@ -89,7 +89,9 @@ export const visitTitle = (visit) => scene.visits[visit].date ?? scene.visits[vi
  */
 export function visitInFull(visit) {
   const { date, name, remarks } = scene.visits[visit];
-  return [date, name !== date && name].filter(Boolean).join(", ") + (remarks.length ? ` (${remarks.join(" and ")})` : "");
+  return (
+    [date, name !== date && name].filter(Boolean).join(", ") + (remarks.length ? ` (${remarks.join(" and ")})` : "")
+  );
 }
 
 /** @param {string} name */

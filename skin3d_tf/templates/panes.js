@@ -102,7 +102,9 @@ export class Pane {
     const rotation = facing(vector(first.normal), vector(scene.visits[lesion.sightings.indexOf(first)].top));
     const side = Math.min(view.width, view.height);
     const drawingMm = Math.max(LEAST_DRAWING_MM, DRAWING_WIDTHS * lesion.across);
-    const mmPerPx = (closely ? drawingMm : Math.max(CLOSE_UP_MM, 5 * lesion.across)) / side;
+    const [lowest, highest] = pictureAt(lesion.sightings.indexOf(first), first.point).bounds;
+    const lookingMm = Math.min(Math.max(CLOSE_UP_MM, 5 * lesion.across), distance(lowest, highest));
+    const mmPerPx = (closely ? drawingMm : lookingMm) / side;
     if (!seen.axes) return view.look(vector(seen.point), rotation, mmPerPx);
     const [from, to] = [first, seen].map(ownFrame);
     view.look(

@@ -82,7 +82,7 @@ export function portrait(lesion, visit, details = null) {
       ...(details?.outline ? changedParts(lesion, visit) : []),
     ),
   );
-  if (details && crop.width_mm) {
+  if (details && crop.width_mm && scene.visits[visit].scaled) {
     const mm = [20, 10, 5, 2, 1].find((length) => length < 0.45 * side * crop.width_mm) ?? 1;
     const length = (100 * mm) / (side * crop.width_mm);
     picture.append(

@@ -60,7 +60,7 @@ function opening(listed) {
         `The filter leaves out ${hidden} lesions, of which ${hiddenWaiting} need a look.`,
       ),
     SERIES && make("p", {}, `Visits: ${[...scene.visits.keys()].map(visitInFull).join("; ")}.`),
-    scene.visits.some(({ remarks }) => remarks.length) &&
+    scene.visits.some(({ remarks }) => /blurred|dark/.test(remarks.join())) &&
       make("p", { className: "flag" }, "A blurred or dark picture can hide a change."),
     ...scene.visits
       .flatMap(({ pictures }) => (pictures.length > 1 ? pictures : []))

@@ -123,7 +123,7 @@ class Pieces:
             return Part(self._surface if len(faces) == len(self.bodies) else self._surface.subset(faces), faces)
         volumes = np.bincount(self._piece, np.sum(self._offsets * self._surface.area_vectors, 1))
         if len(rest := faces[self.shells[faces] == 0]):
-            gum = np.bincount(self._piece[rest], self._surface.areas[rest]).argmax()
+            gum = int(np.bincount(self._piece[rest], self._surface.areas[rest]).argmax())
             volumes[gum] += self._lean_to_crowns(gum, faces)
         corners = self._surface.faces
         outwards = Mesh(self._surface.vertices, np.where(volumes[self._piece, None] < 0, corners[:, ::-1], corners))
