@@ -61,12 +61,23 @@ def _effects(image: np.ndarray, within: np.ndarray) -> np.ndarray:
     return np.reshape([*geometry, *(image[within] * channel for channel in np.eye(3, dtype="f4"))], (9, -1))
 
 
+def _centre(darkening: np.ndarray, within: np.ndarray) -> np.ndarray:
+    """The x and y of a lesion's centre of darkness, from the picture's middle."""
+    weights = np.abs(darkening[within]).sum(1) + 1e-9
+    return np.average(np.argwhere(within)[:, ::-1], 0, weights) - (len(darkening) - 1) / 2
+
+
 def _turned_onto(old: np.ndarray, new: np.ndarray, within: np.ndarray, zoom: float, most: float) -> np.ndarray:
-    """The best of the turns up to `most`, in steps that the fit can bridge."""
+    """The best of the turns about the lesion's own centre, up to `most`, in steps that the fit can bridge."""
     angles = np.linspace(-most, most, 2 * round(most / MOST_TURN / 2) + 1)
     turns = [np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]) for angle in angles]
-    best = min(turns, key=lambda turn: ((warped(old, turn / zoom, np.zeros(2)) - new)[within] ** 2).sum())
-    return warped(old, best, np.zeros(2))
+    here, there = (_centre(image, within) for image in (old, new))
+
+    def miss(turn: np.ndarray) -> float:
+        return ((warped(old, turn / zoom, here - turn / zoom @ there) - new)[within] ** 2).sum()
+
+    best = min(turns, key=miss)
+    return warped(old, best, here - best @ there / zoom)
 
 
 def overlaid(
@@ -82,7 +93,8 @@ def overlaid(
     limits = np.array([shift_px, shift_px, stretch, stretch, MOST_TURN, blur_px2, *[MOST_GAIN] * 3])
     view = np.zeros(9)
     if looseness * LOOSE_TURN > MOST_TURN:
-        old = _turned_onto(old, new, within, zoom, looseness * LOOSE_TURN)
+        # Where no spot shows the turn, any is allowed. A lesion never turns, so what a turn explains is no change.
+        old = _turned_onto(old, new, within, zoom, np.pi if looseness == 1 else looseness * LOOSE_TURN)
     seen = old if zoom == 1 else _viewed(old, view, zoom)
     for _ in range(ROUNDS):
         misses = (new - seen)[within]

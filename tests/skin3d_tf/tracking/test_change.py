@@ -159,3 +159,13 @@ def test_shaving_takes_hairs_and_leaves_a_black_mole():
 def test_an_outline_does_not_run_out_to_a_pen_ring(colour):
     ringed = cv2.circle(samples.skin_image(72, [(36, 36, 20)], colour), (38, 36), 16, (60, 50, 90), 2, cv2.LINE_AA)
     assert 2 * find_outline(ringed.clip(1), 13, 1, 0.5).radius == pytest.approx(20, abs=1.5)
+
+
+@pytest.mark.parametrize("turns", [1, 2, 3])
+def test_where_no_spot_shows_the_turn_a_turned_lesion_is_the_same_and_a_new_lobe_is_not(turns):
+    unplaced = Viewing(STEP_MM, 7, spread_mm=5)
+    lopsided = painted(mole(), (42, 32), 6, (120, 76, 58))
+    turned = np.ascontiguousarray(np.rot90(lopsided, turns))
+    same, lobed = (judge([difference_of(before, turned, unplaced)])[0] for before in (lopsided, mole()))
+    assert same.compared and not same.kinds
+    assert lobed.kinds
