@@ -113,13 +113,6 @@ def measure_all_on_scan(
     return measured
 
 
-def measure_on_scan(
-    lesion: Lesion, atlas: Atlas, mm_per_unit: float, diameter_mm: float | None, *, recentre: bool
-) -> Lesion:
-    """One lesion of `measure_all_on_scan`, which is several times as fast for many."""
-    return measure_all_on_scan([lesion], atlas, mm_per_unit, [diameter_mm], recentre=recentre)[0]
-
-
 def measure_in_photograph(lesion: Lesion, image: np.ndarray, mm_per_pixel: float | None, margin_px: float) -> Lesion:
     """Outline a lesion in its box.
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from skin3d_tf.lesions.lesion import MEASURES
 from skin3d_tf.lesions.second_look import BOX_MARGIN_MM, USUAL_DIAMETER_MM
+from skin3d_tf.results.counts import FROM_MM
 from skin3d_tf.results.pictures import Picture, in_words, list_pictures
 from skin3d_tf.results.ranking import (
     URGENCY,
@@ -25,7 +26,6 @@ from skin3d_tf.tracks import Sighting, Track
 from skin3d_tf.visit import SMALLEST_MM, Visit
 from tf_meshcnn.app.pages import Json, Page
 
-COUNTED_FROM_MM = (2, 5)
 OVER_TIME = ("longest_mm", "contrast", "irregularity", "asymmetry")  # the measures that the page lists for each visit
 
 
@@ -34,7 +34,7 @@ def visit_summary(visit: Visit) -> str:
     if not visit.scaled:
         return f"{len(visit.lesions)} lesions; sizes unknown without a ruler or --mm_per_pixel"
     diameters = np.array([lesion.measures.get("diameter_mm", 0) for lesion in visit.lesions])
-    sizes = "".join(f", {(diameters >= least).sum()} from {least} mm" for least in COUNTED_FROM_MM if diameters.any())
+    sizes = "".join(f", {(diameters >= least).sum()} from {least} mm" for least in FROM_MM if diameters.any())
     doubt = f"; {visit.scale_remark}" if visit.scale_remark else ""
     return f"{len(visit.lesions)} lesions{sizes}{doubt}"
 

@@ -8,13 +8,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from tf_meshcnn.app.identity import BLOCK_BYTES
 from tf_meshcnn.app.reading.tables import guarded_text
 from tf_meshcnn.app.store.locks import held
 from tf_meshcnn.app.store.record import Record
 
-FILE_COLUMNS = ("crop", "mask")  # paths within a result, which the joined table gives from its own folder
+FILE_COLUMNS = ("crop",)  # paths within a result, which the joined table gives from its own folder
 FOR_EXCEL = ".excel.csv"
-BLOCK_BYTES = 1 << 20
 
 Row = Mapping[str, str]
 
