@@ -43,3 +43,9 @@ class Lesion:
     note: str = ""
     confirmed_through: int | None = None  # the latest visit that there was when it was confirmed
     drawn: list[list[float]] = field(default_factory=list)  # the outline that a person gave it, in the frame of `point`
+    traced: list[list[float]] = field(default_factory=list)  # likewise, the one that it was measured by
+
+    @property
+    def edge(self) -> list[list[float]]:
+        """Its outline. Empty if it is too faint to have one."""
+        return self.drawn or self.traced

@@ -19,6 +19,7 @@ PATCH_PX = 72
 WIDTHS_MM = (9.0, 18.0, 36.0, 72.0, 144.0)
 FRAME_REACH_MM = 2.5  # the skin's normal is averaged this far
 GUESSING_MM_PER_PIXEL = 0.5
+MOST_CORNERS = 64  # of the outline that a lesion keeps
 # Each of its many small steps hands over the interpreter, so two scans at once take half as long again as in turn.
 _OUTLINING = threading.Lock()
 
@@ -45,6 +46,11 @@ def _measures(outline: Outline | None, step_mm: float | None) -> dict[str, float
         values |= {"diameter_mm": 2 * outline.radius * step_mm, "longest_mm": longest * step_mm}
         values["area_mm2"] = outline.area * step_mm**2
     return {name: round(float(value), 3) for name, value in values.items()}
+
+
+def _traced(outline: Outline | None, middle: np.ndarray, steps: np.ndarray) -> list[list[float]]:
+    """An outline's corners in the scan's frame, from its patch's `middle` (3,) and the `steps` (2, 3) of its pixels."""
+    return (middle + outline.border[:: 1 + len(outline.border) // MOST_CORNERS] @ steps).tolist() if outline else []
 
 
 def _guessed(
@@ -102,7 +108,10 @@ def measure_all_on_scan(
         taken = list(map(_measures, outlines, steps_mm[textured]))
     for k, outline, own in zip(textured.tolist(), outlines, taken):
         measures = own | {"texel_mm": round(float(texels_mm[k]), 3)} | lesions[k].measures
-        measured[k] = replace(lesions[k], measures=measures, crop=make_crop(patches[k], float(widths_mm[k])))
+        crop = make_crop(patches[k], float(widths_mm[k]))
+        measured[k] = replace(
+            lesions[k], measures=measures, crop=crop, traced=_traced(outline, hits.points[k], steps[k])
+        )
         if lesions[k].box is None:
             measured[k] = _boxed(measured[k], atlas, sheets[k], pixels[k], rough_mm[k])
         if outline and recentre:
@@ -138,4 +147,7 @@ def measure_in_photograph(lesion: Lesion, image: np.ndarray, mm_per_pixel: float
     step_mm = mm_per_pixel and mm_per_pixel * step_px
     outline = find_outline(patch.clip(1), diameter_px / 2 / step_px, max(1 / step_px, 1), step_mm)
     measures = _measures(outline, step_mm)
-    return replace(lesion, measures=measures, crop=make_crop(patch, mm_per_pixel and mm_per_pixel * side))
+    traced = _traced(outline, np.r_[(low + high) / 2, 0], step_px * np.eye(2, 3))
+    return replace(
+        lesion, measures=measures, crop=make_crop(patch, mm_per_pixel and mm_per_pixel * side), traced=traced
+    )

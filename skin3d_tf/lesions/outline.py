@@ -1,7 +1,7 @@
 """Outline a lesion in a square patch, and measure it. Lengths here are in the patch's pixels."""
 
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 
 import cv2
 import numpy as np
@@ -43,6 +43,11 @@ class Outline:
         """x and y from the patch's middle."""
         moments = cv2.moments(self.mask.view(np.uint8), True)
         return np.array([moments["m10"], moments["m01"]]) / moments["m00"] - (len(self.mask) - 1) / 2
+
+    @cached_property
+    def border(self) -> np.ndarray:
+        """(k, 2): x and y from the patch's middle, a quarter of a pixel apart."""
+        return _border(self.mask) - (len(self.mask) - 1) / 2
 
 
 def to_lab(rgb: np.ndarray) -> np.ndarray:
@@ -236,7 +241,7 @@ def _border(mask: np.ndarray) -> np.ndarray:
     fine = cv2.resize(smooth, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC) >= 0.5 * smooth.max()
     contour = max(cv2.findContours(fine.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0], key=len)[:, 0]
     wrapped = contour.take(np.arange(-8, len(contour) + 8), 0, mode="wrap").astype("f4")
-    return cv2.GaussianBlur(wrapped, (1, 17), 0, sigmaY=2)[8:-8] / zoom
+    return cv2.GaussianBlur(wrapped, (1, 17), 0, sigmaY=2)[8:-8] / zoom + np.float32([left, top]) - 3.5 + 0.5 / zoom
 
 
 def _asymmetry(mask: np.ndarray) -> float:
@@ -254,7 +259,7 @@ def _asymmetry(mask: np.ndarray) -> float:
 
 def shape_measures(outline: Outline) -> dict[str, float]:
     """`longest` is in pixels. Irregularity is 1 for a disc; asymmetry is 0 for a shape with two mirror axes."""
-    border = _border(outline.mask)
+    border = outline.border
     corners = border[:: 1 + len(border) // 64] @ np.array([1, 1j])
     return {
         "longest": max(float(np.abs(corners - corners[:, None]).max()) + 0.25, 2 * outline.radius),
