@@ -130,6 +130,12 @@ def test_a_skin_study_counts_each_visit_and_does_again_only_what_has_changed(tmp
         for row in samples.rows(tmp_path / "out/visits.csv")
     ]
     assert counts == [("p", len(others), str(len(others)), ""), ("p", len(others) + 1, str(len(others) + 1), "1")]
+    crops, sightings = (samples.rows(tmp_path / "out" / name) for name in ("isic.csv", "tracks.csv"))
+    days = [(f"p_{row['track']}", ("1", "366")[int(row["scan"])]) for row in sightings if row["id"]]
+    assert [(row["lesion_id"], row["acquisition_day"]) for row in crops] == days
+    assert len(
+        {(tmp_path / "out" / row[name]).stat().st_ino for row in crops for name in ("filename", "mask")}
+    ) == 2 * len(days)
     assert run("2026-01-01") == first
     assert run("2026-06-01") != first
     assert {row["date"] for row in samples.rows(tmp_path / "out/tracks.csv")} == {"2025-01-01", "2026-06-01"}

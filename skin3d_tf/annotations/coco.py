@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 
 from skin3d_tf.annotations.regions import Annotated, Region, annotated, bounds, lesion_id, text_of
@@ -86,28 +87,34 @@ def from_json(content: Json) -> list[Annotated]:
     ]
 
 
-def _annotation(box: np.ndarray, label: str) -> Json:
+def _annotation(box: np.ndarray, label: str, outline: np.ndarray) -> Json:
+    """A lesion without an outline has its box for one, and says so."""
     left, top, right, bottom = box.astype(float).round(2).tolist()
     width = round(right - left, 2)
     height = round(bottom - top, 2)
+    outlined = len(outline) >= 3
+    ring = outline.round(2) if outlined else np.array([[left, top], [right, top], [right, bottom], [left, bottom]])
     return {
         "category_id": 1,
         "bbox": [left, top, width, height],
-        "segmentation": [[left, top, right, top, right, bottom, left, bottom]],
-        "area": round(width * height, 2),
+        "segmentation": [ring.ravel().tolist()],
+        "area": round(cv2.contourArea((ring - ring[0]).astype("f4")), 2),
         "iscrowd": 0,
-        "attributes": {"lesion_id": label},
+        "attributes": {"lesion_id": label, "outlined": outlined},
     }
 
 
 def write_coco(path: Path, images: Sequence[Annotated], shapes: Sequence[tuple[int, ...]]) -> None:
-    """Write the boxes of `images`, whose arrays have `shapes`. VIA 2 needs info, supercategory and segmentation."""
+    """Write the lesions of `images`, whose arrays have `shapes`. VIA 2 needs info, supercategory and segmentation."""
     notes: list[Json] = []
     listed = []
     for number, (image, shape) in enumerate(zip(images, shapes), 1):
         listed.append({"id": number, "file_name": image.name, "height": shape[0], "width": shape[1]})
-        for box, label in zip(image.boxes, image.ids):
-            notes.append({"id": len(notes) + 1, "image_id": number} | _annotation(box, label))
+        outlines = image.outlines or [np.empty((0, 2))] * len(image.boxes)
+        for box, label, outline in zip(image.boxes, image.ids, outlines):
+            notes.append(
+                {"id": len(notes) + 1, "image_id": number} | _annotation(box, label, outline.clip(0, shape[1::-1]))
+            )
     content = {
         "info": {"description": "Skin lesions"},
         "licenses": [],

@@ -23,6 +23,7 @@ class Annotated:
         patient: An id, or "".
         points: (j, 2) lesions that were marked with a click, and so have no size.
         point_ids: Each point's id, or "".
+        outlines: To be written: the corners (c, 2) of each box's lesion, which may be none.
     """
 
     name: str
@@ -31,6 +32,7 @@ class Annotated:
     patient: str = ""
     points: np.ndarray = field(default_factory=lambda: np.empty((0, 2)))
     point_ids: list[str] = field(default_factory=list)
+    outlines: list[np.ndarray] = field(default_factory=list)
 
     def with_points_boxed(self, side_px: float) -> "Annotated":
         """The same lesions, with a square around each point after the boxes."""

@@ -18,7 +18,7 @@ COLUMNS = ("scan", "date", "lesions", *(f"from_{least}mm" for least in FROM_MM),
 def _fate(seen: Sighting) -> str | None:
     if seen.status != "matched":
         return seen.status
-    return "changed" if seen.change.kinds else "unchanged" if seen.change.compared else "not_compared"
+    return "changed" if seen.change.kinds else "not_compared" if seen.not_compared else "unchanged"
 
 
 def _counts(sightings: Sequence[Sighting], first: bool) -> dict[str, Any]:

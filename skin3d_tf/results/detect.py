@@ -6,12 +6,12 @@ from pathlib import Path
 from skin3d_tf.config import Config
 from skin3d_tf.lesions.memo import Memo
 from skin3d_tf.methods import method_of
-from skin3d_tf.results import report, writers
+from skin3d_tf.results import isic, report, writers
 from skin3d_tf.results.current import recipe_for
 from skin3d_tf.results.earlier import Earlier
 from skin3d_tf.results.recorded import VISITS, RunRecord, record_visits, settings_of
 from skin3d_tf.series.correct import correct
-from skin3d_tf.series.corrections import NO_HEADING, Corrections, Edit, Heading
+from skin3d_tf.series.corrections import Corrections, Edit, Heading
 from skin3d_tf.series.numbers import Ledger
 from skin3d_tf.series.record import Series
 from skin3d_tf.visit import Source, examine
@@ -56,9 +56,9 @@ def detect_into(
         correct(series, earlier.edits(series.identities) if edits is None else edits)
         series.number_lesions()
         view = writers.write_skin(new.folder, series.visits[0], series.scan(0))
-        writers.write_findings(new.folder, folder.name, series.kept(0), series.scan(0), view)
-        if (named := heading or earlier.stored.heading) != NO_HEADING:
-            (new.folder / kinds.REPORT).write_bytes(report.visit_page(folder.name, series.kept(0), view, named).html())
+        named = heading or earlier.stored.heading
+        crops = writers.write_findings(new.folder, folder.name, series.kept(0), series.scan(0), view, named)
+        isic.write_for_capture(new.folder, folder.name, series.kept(0).lesions, crops, source.is_photograph)
         series.memo.write(new.folder)
         series.ledger.write(new.folder)
         RunRecord(record_visits(new.folder, series, [folder.name]), config, same_person=False).write(new.folder)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from skin3d_tf.config import DEFAULT, Config
-from skin3d_tf.results import counts
+from skin3d_tf.results import counts, isic
 from skin3d_tf.results.current import current_record
 from skin3d_tf.results.recorded import TRACKS
 from skin3d_tf.results.track import track_files
@@ -51,7 +51,7 @@ def track_study(
     Args:
         table: Has the columns patient, date and file, and may have mm_per_pixel, units, texture and lesions.
             All files and folders of one patient and date are one visit.
-        out: Gets a folder for each patient, and tracks.csv and visits.csv for all of them.
+        out: Gets a folder for each patient, and tracks.csv, visits.csv and isic.csv for all of them.
         config: The settings.
         usual: Its `units`, `flip_v` and `mm_per_pixel` hold for the rows that give none.
         same_person: Whether to go on when a patient's visits share no skin that can be recognised.
@@ -72,5 +72,9 @@ def track_study(
         scale = own.mm_per_pixel or usual.mm_per_pixel
         sources[entry.index] = replace(own, units=own.units or usual.units, flip_v=usual.flip_v, mm_per_pixel=scale)
     return run_study(
-        rows, patients, Path(out), partial(_track_patient, config, same_person, sources), [TRACKS, counts.FILE]
+        rows,
+        patients,
+        Path(out),
+        partial(_track_patient, config, same_person, sources),
+        [TRACKS, counts.FILE, isic.FILE],
     )

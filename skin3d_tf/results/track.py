@@ -11,7 +11,7 @@ from skin3d_tf.config import DEFAULT, Config
 from skin3d_tf.follow import follow
 from skin3d_tf.lesions import given
 from skin3d_tf.lesions.memo import FOLDER, Memo
-from skin3d_tf.results import counts, pictures, report, writers
+from skin3d_tf.results import counts, isic, pictures, report, writers
 from skin3d_tf.results.current import recipe_for
 from skin3d_tf.results.detect import detect_into
 from skin3d_tf.results.earlier import Earlier, listing_of
@@ -57,6 +57,7 @@ OWN_NAMES = (
     corrections.FILE,
     numbers.FILE,
     counts.FILE,
+    isic.FILE,
     pictures.FILE,
     kinds.RECORD,
     kinds.SET_ASIDE,
@@ -122,6 +123,7 @@ class _VisitFolders:
         self._folders = [draft / name for name in names]
         self._background = background
         self._views: dict[int, Future[Json]] = {}
+        self.crops: list[tuple[str, isic.Crops]] = [(name, {}) for name in names]  # whole once `finish` has yielded all
 
     def begin(self, series: Series) -> None:
         """Start on what does not depend on lesions. The latest come first, as they do when visits are related."""
@@ -136,7 +138,8 @@ class _VisitFolders:
 
         def write(index: int, folder: Path) -> Json:
             view = self._views[index].result()
-            writers.write_findings(folder, folder.name, series.kept(index), series.scan(index), view)
+            crops = writers.write_findings(folder, folder.name, series.kept(index), series.scan(index), view)
+            self.crops[index] = folder.name, crops
             return view
 
         return self._background.map(write, range(len(self._folders)), self._folders)
@@ -241,6 +244,7 @@ def track_files(
         if not album.has_several and (in_force := pins_of(series)):
             pinning.write_pins(new.folder / pinning.FILE, in_force)
         counts.write_counts(new.folder, tracks, days)
+        isic.write_for_series(new.folder, out.resolve().name, tracks, series.album, folders.crops, days)
         new.recipe = recipe_for(out, config)
         new.settings, new.doubts = settings_of(config), doubts(tracks)
         new.summary = report.series_summary(series, tracks)

@@ -1,6 +1,5 @@
 """The files of one scan, one photograph or a series."""
 
-import base64
 from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
@@ -12,11 +11,13 @@ import numpy as np
 from skin3d_tf.annotations.files import Annotated, write_coco, write_via
 from skin3d_tf.lesions.given import BOX, CLEAN_IMAGE
 from skin3d_tf.lesions.lesion import MEASURES, Lesion
-from skin3d_tf.results import report
+from skin3d_tf.results import isic, report
+from skin3d_tf.results.crops import write_crops
 from skin3d_tf.results.ranking import order_of, track_unlikeness, unlikeness
 from skin3d_tf.results.views import view_of
 from skin3d_tf.rulers.drawing import with_reading
 from skin3d_tf.series.album import Album
+from skin3d_tf.series.corrections import NO_HEADING, Heading
 from skin3d_tf.skin.atlas import Atlas
 from skin3d_tf.skin.images import encode
 from skin3d_tf.skin.scans import BodyScan, Capture, Photograph
@@ -31,7 +32,7 @@ BOX_COLOUR = (0, 255, 255)
 REMARKS = ("confirmed", "excised", "note")
 LESION_COLUMNS = (
     *("id", *BOX, "score", "x", "y", "z", *MEASURES, "site", "texture", "found_by", "crop"),
-    *("isic_site", "unlikeness", *REMARKS),
+    *("isic_site", "unlikeness", *REMARKS, "mask"),
 )
 CHANGES = ("diameter_change_mm", "colour_change")
 TRACK_COLUMNS = (
@@ -55,9 +56,9 @@ def _remarks(lesion: Lesion | None) -> dict[str, Any]:
     return {name: getattr(lesion, name) or None for name in REMARKS} if lesion else {}
 
 
-def _write_lesions(folder: Path, lesions: Sequence[Lesion]) -> None:
+def _write_lesions(folder: Path, lesions: Sequence[Lesion], crops: isic.Crops) -> None:
     rows = []
-    for number, (lesion, unlike) in enumerate(zip(lesions, unlikeness(lesions)), 1):
+    for lesion, unlike in zip(lesions, unlikeness(lesions)):
         row: dict[str, Any] = {
             "id": lesion.id,
             "site": lesion.site,
@@ -67,21 +68,37 @@ def _write_lesions(folder: Path, lesions: Sequence[Lesion]) -> None:
             "found_by": lesion.found_by,
         } | _remarks(lesion)
         row |= dict(zip(BOX, np.round(lesion.box or [], 2))) | dict(zip("xyz", lesion.point or [])) | lesion.measures
-        if lesion.crop:  # named by row, since an id may be any text
-            row["crop"] = f"crops/{number}.jpg"
-            (folder / "crops").mkdir(exist_ok=True)
-            (folder / row["crop"]).write_bytes(base64.b64decode(lesion.crop.jpeg))
+        if files := crops.get(lesion.id):
+            row |= {"crop": files.crop, "mask": files.mask}
         rows.append(row | {"score": lesion.score and round(lesion.score, 4)})
     write_table(folder / "lesions.csv", LESION_COLUMNS, rows)
 
 
-def _write_boxes(folder: Path, images: Sequence[np.ndarray], lesions: Sequence[Lesion]) -> None:
-    """Each image with its boxes drawn, and the boxes for annotation tools."""
+def _ring_in_texture(lesion: Lesion, atlas: Atlas) -> np.ndarray:
+    """Its outline, without the corners that a seam takes to some other part of the texture."""
+    sheets, pixels = atlas.to_pixels(atlas.surface.closest(np.array(lesion.edge)))
+    low, high = np.reshape(np.array(lesion.box), (2, 2))
+    near = (np.abs(pixels - (low + high) / 2) <= (high - low).max()).all(1)
+    return pixels[near & (sheets == lesion.texture)]
+
+
+def _ring_in_image(lesion: Lesion, visit: Visit, scan: Capture) -> np.ndarray:
+    if lesion.edge and isinstance(scan, BodyScan) and (atlas := scan.atlas(visit.mm_per_unit)):
+        return _ring_in_texture(lesion, atlas)
+    return np.reshape(lesion.edge, (-1, 3))[:, :2]
+
+
+def _write_boxes(folder: Path, visit: Visit, scan: Capture) -> None:
+    """Each image with its boxes drawn, and the boxes and outlines for annotation tools."""
+    images = [with_reading(image, visit.ruler) for image in _images_of(visit, scan)]
+    if not images:
+        return
     entries = []
     for index, image in enumerate(images):
-        own = [lesion for lesion in lesions if lesion.texture == index]
+        own = [lesion for lesion in visit.lesions if lesion.texture == index]
         boxes = np.array([lesion.box for lesion in own], float).reshape(-1, 4)
-        entries.append(Annotated(CLEAN_IMAGE.format(index), boxes, [lesion.id for lesion in own]))
+        rings = [_ring_in_image(lesion, visit, scan) for lesion in own]
+        entries.append(Annotated(CLEAN_IMAGE.format(index), boxes, [lesion.id for lesion in own], outlines=rings))
         (folder / BOXED_IMAGE.format(index)).write_bytes(encode(_boxed(image, boxes), "JPEG"))
     write_via(folder / "lesions.via.csv", entries)
     write_coco(folder / "lesions.coco.json", entries, [image.shape for image in images])
@@ -117,12 +134,15 @@ def write_skin(folder: Path, visit: Visit, scan: Capture) -> dict[str, Any]:
     return view_of(visit, scan)
 
 
-def write_findings(folder: Path, name: str, visit: Visit, scan: Capture, view: dict[str, Any]) -> None:
-    """Write the rest of what `detect` writes, after `write_skin`, which gave the `view`."""
-    _write_lesions(folder, visit.lesions)
-    if images := _images_of(visit, scan):
-        _write_boxes(folder, [with_reading(image, visit.ruler) for image in images], visit.lesions)
-    (folder / "report.html").write_bytes(report.visit_page(name, visit, view).html())
+def write_findings(
+    folder: Path, name: str, visit: Visit, scan: Capture, view: dict[str, Any], heading: Heading = NO_HEADING
+) -> isic.Crops:
+    """Write the rest of a capture's files, after `write_skin`, which gave the `view`."""
+    crops = write_crops(folder, visit, scan)
+    _write_lesions(folder, visit.lesions, crops)
+    _write_boxes(folder, visit, scan)
+    (folder / "report.html").write_bytes(report.visit_page(name, visit, view, heading).html())
+    return crops
 
 
 def _sighting_row(seen: Sighting, flat: bool) -> dict[str, Any]:

@@ -120,7 +120,7 @@ def read_study(path: Path, out: Path) -> tuple[Table, list[Patient]]:
 
 
 def _check_folder(out: Path, table: Path, tables: Sequence[str]) -> None:
-    if study_tables(out) not in (None, list(tables)):
+    if (earlier := study_tables(out)) and earlier[0] != tables[0]:
         raise InputError("holds a study of another command, whose tables would be lost; give another --out", out)
     if table.resolve() in [(out / name).resolve() for name in (*tables, WORKLIST)]:
         raise InputError("the study's own output would replace this table; rename it, or give another --out", table)

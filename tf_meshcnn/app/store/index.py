@@ -17,7 +17,6 @@ from tf_meshcnn.app.store.places import latest_first, records_in
 from tf_meshcnn.app.store.record import Origin, Record
 from tf_meshcnn.app.store.writing import Staging, staging
 
-BATCH_TABLES = ("teeth.csv", "lesions.csv")
 WORKLIST = "worklist.csv"
 UNFINISHED = "A run of this study is under way, or was interrupted. Its tables are written when a run ends."
 
@@ -112,7 +111,7 @@ def _write_worklist(path: Path, entries: list[Entry], failed: list[tuple[str, st
 
 def _write(out: Path, new: Staging) -> None:
     study = new.settings.get("study")
-    tables = study["tables"] if study else list(BATCH_TABLES)
+    tables = study["tables"] if study else list(names.BATCH_TABLES)
     entries = _entries(out, new, tables)
     failed = [(Path(path).name, cause) for path, cause in new.settings["failures"].items()]
     cells = {name: {"scan": name} for name in entries}

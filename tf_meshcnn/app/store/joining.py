@@ -13,7 +13,7 @@ from tf_meshcnn.app.reading.tables import guarded_text
 from tf_meshcnn.app.store.locks import held
 from tf_meshcnn.app.store.record import Record
 
-FILE_COLUMNS = ("crop",)  # paths within a result, which the joined table gives from its own folder
+FILE_COLUMNS = ("crop", "mask", "filename")  # paths within a result, which a joined table gives from its own folder
 FOR_EXCEL = ".excel.csv"
 
 Row = Mapping[str, str]

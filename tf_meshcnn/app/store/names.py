@@ -15,6 +15,7 @@ FINISH_LINE = "finish line"
 LESIONS = "lesions"
 TRACKS = "tracks"
 INDEX = "index"
+BATCH_TABLES = ("teeth.csv", "lesions.csv", "isic.csv")  # those that a batch joins
 
 
 def record_name(kind: str | None) -> str:

@@ -14,7 +14,7 @@ from tf_meshcnn.app.store.record import Record, is_result
 
 DESKTOP_LITTER = {"Thumbs.db", "desktop.ini", "lost+found", "System Volume Information", "$RECYCLE.BIN"}
 DEEPEST = 4  # folders below --out, which may be a whole disk
-INDEX_NAMES = (names.INDEX_PAGE, names.INDEX_RECORD, names.RECORD, names.SET_ASIDE, "teeth.csv", "lesions.csv")
+INDEX_NAMES = (names.INDEX_PAGE, names.INDEX_RECORD, names.RECORD, names.SET_ASIDE, *names.BATCH_TABLES)
 
 
 def is_ordinary(name: str) -> bool:
