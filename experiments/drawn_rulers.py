@@ -31,6 +31,9 @@ METRIC = {
 OTHER = {
     "sixteenths of an inch": Graduation(25.4 / 16, (2, 4, 8, 16)),
     "thirty-seconds of an inch": Graduation(25.4 / 32, (2, 4, 8, 16)),
+    "tenths of an inch": Graduation(2.54, (5, 10)),
+    "twentieths of an inch": Graduation(1.27, (2, 10, 20)),
+    "steps of two millimetres": Graduation(2, (5,)),
     "an even comb": Graduation(1.3, ()),
 }
 
@@ -68,3 +71,26 @@ def with_ruler(rng: Random, picture: np.ndarray, graduation: Graduation, mm_per_
     image = blur(mix(image, 0.1, 0.7 * hair), log_uniform(rng, 0.03, 0.1) / mm_per_pixel)
     pixels = to_bytes(image + 0.01 * rng.standard_normal((height, width, 1), np.float32))
     return cv2.imdecode(cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, 80])[1], cv2.IMREAD_COLOR)
+
+
+def at_the_frame(rng: Random, picture: np.ndarray, graduation: Graduation, mm_per_pixel: float) -> np.ndarray:
+    """With the edge of a white ruler along its bottom, of which the frame leaves too little to show any tick's end."""
+    height, width = picture.shape[:2]
+    along_mm = (np.arange(width) + 0.5) * mm_per_pixel + rng.uniform(0, graduation.pitch_mm)
+    inked_mm = rng.uniform(0.24, 0.32) * min(graduation.pitch_mm, 1)
+    ink = (inked_mm / 2 - np.abs(along_mm % graduation.pitch_mm - graduation.pitch_mm / 2)) / mm_per_pixel + 0.5
+    image = picture / np.float32(255)
+    image[height - round(rng.uniform(1, 1.4) / mm_per_pixel) :] = 0.92 - 0.8 * ink.clip(0, 1)[:, None]
+    return to_bytes(blur(image, 0.04 / mm_per_pixel))
+
+
+def with_reticle(picture: np.ndarray, graduation: Graduation, mm_per_pixel: float) -> np.ndarray:
+    """With a scale across its lower part, as one that is etched on a dermoscope's glass."""
+    height, width = picture.shape[:2]
+    pitch_px = graduation.pitch_mm / mm_per_pixel
+    drawn = picture.copy()
+    for count, x in enumerate(np.arange(0.1 * width, 0.9 * width, pitch_px)):
+        length_px = pitch_px * (2 + sum(count % period == 0 for period in graduation.longer))
+        ends = np.rint(16 * np.array([[x, 0.85 * height], [x, 0.85 * height - length_px]])).astype(int).tolist()
+        cv2.line(drawn, ends[0], ends[1], (30, 30, 30), 1, cv2.LINE_AA, shift=4)
+    return drawn
