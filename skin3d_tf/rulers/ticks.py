@@ -123,7 +123,7 @@ def _ink_on(ink: np.ndarray, columns: np.ndarray, ends: np.ndarray) -> np.ndarra
 
 
 def _cut(paper: np.ndarray, columns: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    rows = np.rint(MIDDLE + PER_PITCH * (ends + [-PAST_THE_END, PAST_THE_END])).astype(int).clip(0, len(paper) - 1)
+    rows = np.rint(MIDDLE + PER_PITCH * np.add(ends, [-PAST_THE_END, PAST_THE_END])).astype(int).clip(0, len(paper) - 1)
     beside = np.rint(columns).astype(int)[:, None]
     return ndimage.maximum_filter1d(paper, PER_PITCH // 2, axis=1)[rows, beside] < VOID
 
