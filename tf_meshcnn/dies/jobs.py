@@ -7,10 +7,11 @@ import numpy as np
 
 from tf_meshcnn.app.batch import Outcome, attempt_all, conclude, gather
 from tf_meshcnn.app.errors import InputError, about
+from tf_meshcnn.app.identity import model_identity, recipe_of
 from tf_meshcnn.app.store import names
 from tf_meshcnn.app.store.places import folders_for
 from tf_meshcnn.app.store.record import ScanFile
-from tf_meshcnn.app.store.writing import ELSEWHERE, Staging, rewrite
+from tf_meshcnn.app.store.writing import ELSEWHERE, Staging, current, rewrite
 from tf_meshcnn.dies.case import Case, Numbering
 from tf_meshcnn.dies.find import NOT_AT_NEAR, case_of, line_at, search
 from tf_meshcnn.dies.model import FinishLineModel
@@ -63,7 +64,7 @@ def finish_line_files(
 ) -> list[Outcome]:
     """Draw the finish lines of files and folders into `out/<stem>/`. A scan that fails does not stop the others.
 
-    What a person has corrected, added or removed there is kept as it is.
+    What a person has corrected, added or removed there is kept as it is. A result that is current is passed over.
 
     Args:
         scans: Mesh files, or folders of them.
@@ -88,7 +89,13 @@ def finish_line_files(
     network = FinishLineModel(model)
     given = read_scan(Path(antagonist)).mesh if antagonist else None
 
+    identity = model_identity(Path(model))
+
     def job(path: Path, folder: Path) -> str:
+        scans = [ScanFile.of(path)]
+        recipe = recipe_of(identity, folder.name, bool(numbering))
+        if point is None and not (units or given) and (record := current(folder, names.FINISH_LINE, scans, recipe)):
+            return record.summary
         scan = read_scan(path)
 
         def work(new: Staging) -> None:
@@ -98,7 +105,8 @@ def finish_line_files(
             write_result(case.on(_with_antagonist(case.cast, opposing)), new, folder.name, scan.space)
             if opposing:
                 write_scan(new.folder / ANTAGONIST, Scan(opposing))
+            new.recipe = recipe if point is None else ""  # with a point, the rest of the scan was not searched
 
-        return rewrite(folder, names.FINISH_LINE, work, [ScanFile.of(path)], files)[1].summary
+        return rewrite(folder, names.FINISH_LINE, work, scans, files)[1].summary
 
     return conclude(Path(out), attempt_all(job, files, folders_for(files, Path(out), names.FINISH_LINE)) + failures)

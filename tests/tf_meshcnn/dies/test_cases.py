@@ -48,6 +48,7 @@ def editor(original):
 
 
 def rerun(case, **options):
+    (case / "report.html").unlink(missing_ok=True)  # or it might be passed over
     (outcome,) = finish_line_files([case.parents[1] / "two.stl"], case.parent, **options)
     assert not outcome.error
     return outcome.summary
@@ -78,6 +79,15 @@ def test_each_preparation_gets_a_folder_and_the_case_a_common_axis(case):
     assert np.array_equal(np.array(vertices)[:, 1:].astype(float), lines["preparation-1"])
     assert loop == ["l", *map(str, range(1, len(vertices) + 1)), "1"]
     assert len(samples.rows(own / "walls.csv")) == 72
+
+
+def test_a_current_result_is_passed_over_but_one_from_a_point_is_searched(case):
+    command = ["finish-line", str(case.parents[1] / "two.stl"), f"--out={case.parent}"]
+    written = (case / "report.html").stat().st_mtime_ns
+    assert not main(command) and (case / "report.html").stat().st_mtime_ns == written
+    shutil.rmtree(case)
+    assert not main([*command, "--near=18,0,4.6"]) and len(lines_in(case)) == 1
+    assert not main(command) and len(lines_in(case)) == 2
 
 
 def test_a_second_point_adds_its_preparation_and_keeps_the_first(case):
