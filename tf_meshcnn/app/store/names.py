@@ -11,6 +11,7 @@ SCRATCH_PREFIX = ".partial-"
 
 TEETH = "teeth"
 ANALYSIS = "analysis"
+COMPARISON = "comparison"
 FINISH_LINE = "finish line"
 LESIONS = "lesions"
 TRACKS = "tracks"

@@ -10,7 +10,7 @@ from pathlib import Path
 from tf_meshcnn.app.errors import InputError
 from tf_meshcnn.app.identity import digest
 from tf_meshcnn.app.store import names
-from tf_meshcnn.app.store.record import Record, is_result
+from tf_meshcnn.app.store.record import Record, result_record
 
 DESKTOP_LITTER = {"Thumbs.db", "desktop.ini", "lost+found", "System Volume Information", "$RECYCLE.BIN"}
 DEEPEST = 4  # folders below --out, which may be a whole disk
@@ -27,18 +27,18 @@ def _subfolders(folder: Path) -> list[Path]:
     return []
 
 
-def results_in(out: Path, depth: int = DEEPEST) -> Iterator[Path]:
+def records_in(out: Path, depth: int = DEEPEST) -> Iterator[tuple[Path, Record]]:
     """The results under a folder, but not those within another result. Folders that cannot be read are passed over."""
     for folder in _subfolders(out):
-        if is_result(folder):
-            yield folder
+        if record := result_record(folder):
+            yield folder, record
         elif depth > 1 and not folder.is_symlink():
-            yield from results_in(folder, depth - 1)
+            yield from records_in(folder, depth - 1)
 
 
-def records_in(out: Path, depth: int = DEEPEST) -> Iterator[tuple[Path, Record]]:
-    """As `results_in`, each with its record."""
-    return ((folder, record) for folder in results_in(out, depth) if (record := Record.read(folder)))
+def results_in(out: Path, depth: int = DEEPEST) -> Iterator[Path]:
+    """As `records_in`, for the folders alone."""
+    return (folder for folder, _ in records_in(out, depth))
 
 
 def latest_first(found: Iterable[tuple[Path, Record]]) -> list[tuple[Path, Record]]:

@@ -123,9 +123,14 @@ def revision_of(folder: Path, kind: str | None = None) -> str:
     return record.revision if record else ""
 
 
-def is_result(folder: Path) -> bool:
-    """Whether a folder is a result that has a report, as a dataset has not. One that cannot be read is none."""
+def result_record(folder: Path) -> Record | None:
+    """If the folder is a result that has a report, as a dataset has not. One that cannot be read is none."""
     with suppress(OSError, InputError):
         record = Record.read(folder)
-        return bool(record and (names.REPORT in record.files or (folder / names.REPORT).is_file()))
-    return False
+        if record and (names.REPORT in record.files or (folder / names.REPORT).is_file()):
+            return record
+    return None
+
+
+def is_result(folder: Path) -> bool:
+    return result_record(folder) is not None
