@@ -6,7 +6,9 @@ from pathlib import Path
 
 from experiments.benchmark.timing import Row, Usage, against_import, command, each_further, installed, timed
 from experiments.program import DATA
+from experiments.recipes import mouths
 from tf_meshcnn.app.reading.tables import write_table
+from tf_meshcnn.dies.data.labelled import read_labelled
 from tf_meshcnn.mesh.clean import clean
 from tf_meshcnn.mesh.core import Mesh
 from tf_meshcnn.mesh.files import read_scan, write_scan
@@ -16,6 +18,7 @@ from tf_meshcnn.teeth.data.generate import generate_arch
 
 BATCH = 9
 FEW_PATIENTS = 20
+PREPARED = (41, 37, 46)  # teeth of the first test arch, for which the first three test dies stand in
 
 
 def _test_files(kind: str) -> list[Path]:
@@ -86,6 +89,12 @@ def finish_lines(work: Path) -> Iterator[Row]:
     mesh = clean(read_scan(dies[0]).mesh)[0]
     large = command("meshcnn", work, "finish-line", *_written(work, "die", [mesh], 10 * len(mesh.faces), 1))
     yield Row("finish-line, ten times the faces", large, "a die", one, 10)
+    arch = mouths.read_arch(_test_files("dental")[0])
+    for own, most in ((arch, 0.8), (arch.refined().refined(), None)):
+        cast = mouths.sectioned(own, dict(zip(PREPARED, map(read_labelled, dies))))
+        write_scan(work / "cast.stl", Scan(cast))
+        whole = command("meshcnn", work, "finish-line", work / "cast.stl")
+        yield against_import(f"finish-line, a cast with three dies, {len(cast.faces):,} faces", whole, most)
 
 
 def learning(work: Path) -> Iterator[Row]:

@@ -1,6 +1,6 @@
 """Synthetic cases: a real die's preparation as it would lie in a mouth or a sectioned cast, and teeth that are none."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -169,6 +169,19 @@ def set_into_arch(
     raise UnsoundRim
 
 
+def _loosely_placed(die: LabelledDie, heights: np.ndarray, arch: Arch, number: int) -> Frame:
+    return graft(die.mesh, heights + SKIRT_MM, arch.mesh, arch.field(number), around=0.5, lift_mm=-1)[1]
+
+
+def sectioned(arch: Arch, dies: Mapping[int, LabelledDie]) -> Mesh:
+    """A cast with a die, as a shell of its own, in place of each of these teeth."""
+    shells = [clipped(arch.mesh, -np.max([arch.field(number) for number in dies], 0))]
+    for number, die in dies.items():
+        motion = _loosely_placed(die, die.heights_of(Surface(die.mesh)), arch, number)
+        shells.append(die.mesh.moved(motion.apply(die.mesh.vertices)))
+    return join(shells)
+
+
 def set_in_loose(
     die: LabelledDie, heights: np.ndarray, digit: int, arches: Sequence[Path], rng: np.random.Generator
 ) -> LabelledDie:
@@ -176,7 +189,7 @@ def set_in_loose(
     assert die.line is not None
     for arch, number in _teeth_like(digit, arches, rng):
         with suppress(UnsoundRim):
-            motion = graft(die.mesh, heights + SKIRT_MM, arch.mesh, arch.field(number), around=0.5, lift_mm=-1)[1]
+            motion = _loosely_placed(die, heights, arch, number)
             cast = join([clipped(arch.mesh, -arch.field(number)), die.mesh.moved(motion.apply(die.mesh.vertices))])
             return LabelledDie(cast, motion.apply(die.line))
     raise UnsoundRim
