@@ -13,7 +13,7 @@ from absl import flags
 from tf_meshcnn import __version__
 from tf_meshcnn.app.errors import InputError, describe
 from tf_meshcnn.app.options import REQUIRED, SHIPPED, Option
-from tf_meshcnn.app.running.process import SIGNAL_STATUS, exit_on_signals, hide_warnings
+from tf_meshcnn.app.running.process import SIGNAL_STATUS, exit_on_signals, exit_quickly, hide_warnings
 
 
 @dataclass(frozen=True)
@@ -114,6 +114,7 @@ def run_program(program: str, commands: Sequence[Command], arguments: Sequence[s
     # Work is shared out by scan and by tile. The matrices are small, and idle BLAS threads spin on the same cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     hide_warnings()
+    exit_quickly()
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tf_meshcnn.app.errors import InputError
-from tf_meshcnn.mesh.core import Mesh, components
+from tf_meshcnn.mesh.core import Mesh, any_column, components
 
 MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio, as in Fibonacci hashing
 
@@ -39,21 +39,23 @@ def unique_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def weld(mesh: Mesh) -> Mesh:
     """Merge vertices at the same position. Faces keep their order."""
     first, place = unique_rows(mesh.vertices)
-    return Mesh(mesh.vertices[first], place[mesh.faces])
+    return Mesh(mesh.vertices.take(first, axis=0), place.take(mesh.faces))
 
 
 def sound_faces(mesh: Mesh) -> np.ndarray:
     """Indices of the faces that have three different corners and repeat no earlier face."""
-    ranked = np.sort(mesh.faces, 1)
-    first = unique_rows(ranked)[0]
-    return first[(np.diff(ranked[first]) > 0).all(1)]
+    a, b, c = mesh.faces.T
+    proper = np.flatnonzero((a != b) & (b != c) & (c != a))
+    a, b, c = mesh.faces.take(proper, axis=0).T
+    ranked = np.stack([np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c), a + b + c], 1)
+    return proper.take(unique_rows(ranked)[0])
 
 
 def wind_consistently(mesh: Mesh) -> Mesh:
     """Make neighbouring faces agree on which side is out, following the majority of each patch."""
     uses = np.bincount(mesh.twins.ravel(), minlength=mesh.faces.size)
-    twins = mesh.twins[(uses[mesh.twins] == 1).all(1)]
-    clash = mesh.sides[twins[:, 0], 0] == mesh.sides[twins[:, 1], 0]
+    twins = mesh.twins.compress(~any_column(uses.take(mesh.twins) > 1), axis=0)
+    clash = np.equal(*mesh.faces.take(twins).T)  # side k starts at corner k
     if not clash.any():
         return mesh
     # Node f is face f as it stands, and node f + m is that face reversed.
@@ -69,9 +71,10 @@ def clean(mesh: Mesh) -> tuple[Mesh, np.ndarray]:
     """A welded, consistently wound copy, and for each of its faces the index in `mesh`."""
     welded = weld(mesh)
     kept = sound_faces(welded)
-    if not len(kept) or not welded.areas[kept].sum() > 0:
+    sound = welded.subset(kept)
+    if not sound.areas.sum() > 0:
         raise InputError("the mesh has no area")
-    return wind_consistently(welded.subset(kept)), kept
+    return wind_consistently(sound), kept
 
 
 def without_scraps(mesh: Mesh, *, reach: float = 0.03) -> np.ndarray:
@@ -81,6 +84,8 @@ def without_scraps(mesh: Mesh, *, reach: float = 0.03) -> np.ndarray:
     of those, grown by `reach` times its diagonal: a scanner can leave a tooth or a hand unattached.
     """
     piece = components(mesh.faces[:, [0, 1, 1, 2]].reshape(-1, 2), len(mesh.vertices))
+    if not piece.any():
+        return np.ones(len(mesh.faces), bool)
     sizes = np.bincount(piece[mesh.faces[:, 0]], minlength=piece.max() + 1)
     main = mesh.vertices[sizes[piece] >= sizes.max() / 10]
     slack = reach * np.linalg.norm(np.ptp(main, axis=0))

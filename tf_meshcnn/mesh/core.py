@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -28,6 +29,24 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 def sum_by(index: np.ndarray, rows: np.ndarray, count: int) -> np.ndarray:
     """rows: (k, c) -> (count, c), adding up the rows that share an index."""
     return np.stack([np.bincount(index, column, count) for column in rows.T], 1)
+
+
+def sorted_with_order(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Non-negative int64 keys, sorted stably, and where each came from.
+
+    Where a key and its index fit in one word, sorting those words takes a third of the time of `np.argsort`.
+    """
+    bits = len(keys).bit_length()
+    if int(keys.max(initial=0)).bit_length() + bits >= np.iinfo(np.int64).bits:
+        order = np.argsort(keys, kind="stable")
+        return keys.take(order), order
+    words = np.sort(keys << bits | np.arange(len(keys)))
+    return words >> bits, words & ((1 << bits) - 1)
+
+
+def any_column(marks: np.ndarray) -> np.ndarray:
+    """`marks.any(1)`, which is ten times as slow where there are only a few columns."""
+    return reduce(np.logical_or, marks.T)
 
 
 def components(pairs: np.ndarray, count: int) -> np.ndarray:
@@ -102,7 +121,9 @@ class Mesh:
     @_derived
     def area_vectors(self) -> np.ndarray:
         a, b, c = (self.vertices.take(corner, axis=0) for corner in self.faces.T)
-        return np.cross(b - a, c - a) / 2
+        b -= a
+        c -= a
+        return np.cross(b, c) / 2
 
     @_derived
     def areas(self) -> np.ndarray:
@@ -135,7 +156,7 @@ class Mesh:
     @_topological
     def sides(self) -> np.ndarray:
         """(3m, 2): the directed edges of every face."""
-        return self.faces[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2)
+        return self.faces.take([0, 1, 1, 2, 2, 0], axis=1).reshape(-1, 2)
 
     @_topological
     def _side_keys(self) -> np.ndarray:
@@ -151,9 +172,9 @@ class Mesh:
     @_topological
     def twins(self) -> np.ndarray:
         """(k, 2): pairs of sides on one edge. The faces of a non-manifold edge form a chain."""
-        order = np.argsort(self._side_keys)
-        same = np.flatnonzero(np.diff(self._side_keys[order]) == 0)
-        return np.stack([order[same], order[same + 1]], 1)
+        keys, order = sorted_with_order(self._side_keys)
+        same = np.flatnonzero(keys[1:] == keys[:-1])
+        return np.stack([order.take(same), order.take(same + 1)], 1)
 
     @_topological
     def rim(self) -> np.ndarray:
@@ -195,10 +216,11 @@ class Mesh:
 
     def subset(self, keep: np.ndarray) -> "Mesh":
         """The faces that a mask or index selects, without unused vertices."""
-        faces = self.faces[keep]
+        keep = np.asarray(keep)
+        faces = self.faces.compress(keep, axis=0) if keep.dtype == bool else self.faces.take(keep.astype(int), axis=0)
         used = np.zeros(len(self.vertices), bool)
         used[faces] = True
-        return Mesh(self.vertices[used], (np.cumsum(used) - 1)[faces])
+        return Mesh(self.vertices.compress(used, axis=0), (np.cumsum(used) - 1).take(faces))
 
     def subdivided(self) -> "Mesh":
         """Each face cut in four; child k of face i is face k * m + i."""

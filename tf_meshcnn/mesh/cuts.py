@@ -4,6 +4,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
+from tf_meshcnn.mesh.core import any_column
+
 RESOLUTION = 1e7  # SciPy's capacities are 32-bit integers; the largest of a problem is scaled to about this
 
 
@@ -33,8 +35,8 @@ def expand(
     """One α-expansion: which of `nodes` should take `label`, where a pair with different labels pays its cost."""
     place = np.full(len(labels), -1)
     place[nodes] = np.arange(len(nodes))
-    touched = (place[pairs] >= 0).any(1)
-    pairs = pairs[touched]
+    touched = any_column(place.take(pairs) >= 0)
+    pairs = pairs.compress(touched, axis=0)
     costs = costs[touched]
     gain = gain.copy()
     ends = place[pairs]

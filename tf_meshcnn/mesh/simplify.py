@@ -6,7 +6,7 @@ import fast_simplification
 import numpy as np
 
 from tf_meshcnn.mesh.clean import sound_faces
-from tf_meshcnn.mesh.core import Mesh, sum_by
+from tf_meshcnn.mesh.core import Mesh, sorted_with_order, sum_by
 
 # The library's error thresholds are absolute. At this area, growing them by the fifth power of the pass is about
 # as accurate as Open3D's exact ordering (0.0065 against 0.0053 mm on an arch) in a sixth of the time.
@@ -22,8 +22,10 @@ _LIBRARY = threading.Lock()  # it keeps the mesh in global variables
 def cluster(mesh: Mesh, cell: float) -> Mesh:
     """Merge the vertices in each cube of a grid."""
     cubes = ((mesh.vertices - mesh.vertices.min(0)) // cell).astype(np.int64)
-    group = np.unique(np.ravel_multi_index(tuple(cubes.T), tuple(cubes.max(0) + 1)), return_inverse=True)[1]
-    merged = Mesh(sum_by(group, mesh.vertices, group.max() + 1) / np.bincount(group)[:, None], group[mesh.faces])
+    keys, order = sorted_with_order(np.ravel_multi_index(tuple(cubes.T), [axis.max() + 1 for axis in cubes.T]))
+    group = np.empty(len(keys), np.int64)
+    group[order] = np.cumsum(np.diff(keys, prepend=keys[0]) > 0)
+    merged = Mesh(sum_by(group, mesh.vertices, group.max() + 1) / np.bincount(group)[:, None], group.take(mesh.faces))
     return merged.subset(sound_faces(merged))
 
 

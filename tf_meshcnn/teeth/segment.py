@@ -9,7 +9,8 @@ from scipy.spatial import cKDTree
 from scipy.special import log_expit, logit
 
 from tf_meshcnn.app.errors import InputError
-from tf_meshcnn.mesh.core import Mesh
+from tf_meshcnn.app.running.cores import threads
+from tf_meshcnn.mesh.core import Mesh, any_column
 from tf_meshcnn.mesh.rigid import Frame
 from tf_meshcnn.mesh.surface import Surface
 from tf_meshcnn.predictor import Predictor
@@ -109,8 +110,10 @@ def _outline(seen: Sighting, to_mm: Frame) -> _Arch:
     labels, sharpness = _cut_faces(fine, at_centres[:, 1:])
     numbers = np.r_[0, seen.numbering.numbers][labels]
     placed = fine.moved(seen.frame.then(turn).apply(fine.vertices))
-    teeth = _measure(placed, numbers, sharpness, seen, frame)
-    return _Arch(seen.part.faces, frame, _band(fine, numbers, at_vertices[:, 0]), numbers, teeth)
+    with threads(1) as beside:
+        in_band = beside.submit(_band, fine, numbers, at_vertices[:, 0])
+        teeth = _measure(placed, numbers, sharpness, seen, frame)
+        return _Arch(seen.part.faces, frame, in_band.result(), numbers, teeth)
 
 
 def _surface_labels(surface: Mesh, arches: list[_Arch]) -> tuple[np.ndarray, np.ndarray]:
@@ -140,7 +143,7 @@ def labels_of_vertices(mesh: Mesh, face_labels: np.ndarray) -> np.ndarray:
     labels[mesh.faces.ravel()] = corners
     disputed = np.zeros(len(labels), bool)
     disputed[mesh.faces.ravel()[labels[mesh.faces.ravel()] != corners]] = True
-    border = np.flatnonzero(disputed[mesh.faces].any(1))
+    border = np.flatnonzero(any_column(disputed.take(mesh.faces)))
     if len(border):
         areas = Mesh(mesh.vertices, mesh.faces[border]).areas
         weights = (1 + 1e-3 * areas / max(areas.max(), 1e-300)).repeat(3)

@@ -12,7 +12,7 @@ from tests.samples import plane, sphere
 from tf_meshcnn.mesh import clean as cleaning
 from tf_meshcnn.mesh import cuts
 from tf_meshcnn.mesh.clean import clean, without_scraps
-from tf_meshcnn.mesh.core import Mesh, components, join
+from tf_meshcnn.mesh.core import Mesh, components, join, sorted_with_order
 from tf_meshcnn.mesh.geodesics import Geodesics
 from tf_meshcnn.mesh.simplify import simplify
 from tf_meshcnn.mesh.surface import Surface
@@ -127,3 +127,11 @@ def test_unique_rows_tell_apart_rows_that_share_a_hash(seed):
         with mock.patch.object(cleaning, "MIXER", mixer):
             first, place = cleaning.unique_rows(rows)
         assert first[place].tolist() == expected
+
+
+@given(st.lists(st.integers(0, 9)), st.sampled_from([0, 30, 56, 58, 59]))
+def test_keys_are_sorted_stably_whether_or_not_their_indices_fit_beside_them(small, shift):
+    keys = np.array(small, np.int64) << shift
+    ordered, order = sorted_with_order(keys)
+    assert order.tolist() == sorted(range(len(small)), key=small.__getitem__)
+    assert ordered.tolist() == sorted(keys.tolist())

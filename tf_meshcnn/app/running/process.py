@@ -1,5 +1,7 @@
-"""How a command's process, or one of its workers, takes signals and warnings."""
+"""How a command's process, or one of its workers, takes signals and warnings, and ends."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -22,3 +24,8 @@ def hide_warnings() -> None:
     """Libraries' remarks on a bad file would bury the one line about it."""
     if not os.environ.get("SURFACE_SCANS_DEBUG"):
         warnings.simplefilter("ignore")
+
+
+def exit_quickly() -> None:
+    """Python would search all that it has imported for cycles, which takes a tenth of a second."""
+    atexit.register(gc.freeze)

@@ -15,7 +15,7 @@ import psutil
 
 from tf_meshcnn.app.running.cores import CORES_VARIABLE, cores, threads
 from tf_meshcnn.app.running.heap import reuse_freed_memory
-from tf_meshcnn.app.running.process import exit_on_signals, hide_warnings
+from tf_meshcnn.app.running.process import exit_on_signals, exit_quickly, hide_warnings
 from tf_meshcnn.app.workers.task import Lost, call_packed, packed
 
 WATCH_SECONDS = 0.5
@@ -36,6 +36,7 @@ def _begin(parent_id: int) -> None:
     exit_on_signals()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C reaches the command too, which stops its workers
     hide_warnings()
+    exit_quickly()
     reuse_freed_memory()
     threading.Thread(target=_follow, args=[psutil.Process(parent_id)], daemon=True).start()
 

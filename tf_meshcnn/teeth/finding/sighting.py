@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial import cKDTree
 
-from tf_meshcnn.mesh.core import Mesh
+from tf_meshcnn.mesh.core import Mesh, any_column
 from tf_meshcnn.mesh.rigid import Frame
 from tf_meshcnn.mesh.simplify import cluster
 from tf_meshcnn.mesh.surface import Surface
@@ -109,7 +109,7 @@ def _near_crowns(part: Part, coarse: Mesh, pose: Pose) -> tuple[Part, Mesh]:
     if on_crown.mean() >= CROWDED_OUT or part.shells is not None:
         return part, coarse
     gaps = cKDTree(coarse.vertices[on_crown][::2]).query(part.mesh.vertices, distance_upper_bound=KEPT_MM)[0]
-    near = np.isfinite(gaps)[part.mesh.faces].any(1)
+    near = any_column(np.isfinite(gaps).take(part.mesh.faces))
     if near.mean() > 0.9 or not near.any():
         return part, coarse
     part = part.subset(near)

@@ -15,7 +15,7 @@ from tf_meshcnn.app.store.writing import Staging, current, rewrite
 from tf_meshcnn.shipped import TEETH_MODEL
 from tf_meshcnn.teeth.jobs.segment import Segmenter, gather_scans
 from tf_meshcnn.teeth.results import comparison
-from tf_meshcnn.teeth.results.comparison import KIND, Choices
+from tf_meshcnn.teeth.results.comparison import Choices
 from tf_meshcnn.teeth.results.derived import MAKERS
 from tf_meshcnn.teeth.results.segmented import Segmented
 
@@ -100,7 +100,7 @@ def compare_files(
         raise InputError("give two or more scans, oldest first, and each only once", files[-1] if files else "compare")
     days = list(_days(dates, groups).values()) if dates else None
     out = Path(out)
-    if (record := Record.read(out)) and record.kind not in (None, KIND):
+    if (record := Record.read(out)) and record.kind not in (None, names.COMPARISON):
         raise InputError(f"holds another kind of result ({record.kind}); give the folder above it, or a new one", out)
 
     kept: dict[Path, Segmented] = {}
@@ -128,11 +128,11 @@ def _compare(
     sources = [(folder, Record.read(folder) or Record(None)) for folder in folders]
     scans = [scan for _, record in sources for scan in record.scans]
     choices = _choices(Record.read(out), scans, reference, days)
-    if record := current(out, KIND, scans, choices.recipe(sources)):
+    if record := current(out, names.COMPARISON, scans, choices.recipe(sources)):
         return record
 
     def work(new: Staging) -> None:
         visits = [kept.get(folder) or Segmented.read(folder) for folder in folders]
         comparison.stage(new, out, visits, choices, files)
 
-    return rewrite(out, KIND, work, scans, files)[1]
+    return rewrite(out, names.COMPARISON, work, scans, files)[1]

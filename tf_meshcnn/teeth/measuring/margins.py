@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from tf_meshcnn.mesh import cuts
-from tf_meshcnn.mesh.core import Mesh, components, dots, lengths, unit
+from tf_meshcnn.mesh.core import Mesh, any_column, components, dots, lengths, unit
 from tf_meshcnn.mesh.curves import rim_curve
 from tf_meshcnn.mesh.surface import Surface
 from tf_meshcnn.mesh.winding import wound_outwards
@@ -28,8 +28,7 @@ def _touching(mesh: Mesh, vertices: np.ndarray) -> np.ndarray:
     """The mask of faces with a corner among `vertices`."""
     chosen = np.zeros(len(mesh.vertices), bool)
     chosen[vertices] = True
-    corners = chosen[mesh.faces]
-    return corners[:, 0] | corners[:, 1] | corners[:, 2]
+    return any_column(chosen.take(mesh.faces))
 
 
 def onto_surface(mesh: Mesh, face_labels: np.ndarray, curves: list[np.ndarray]) -> list[np.ndarray]:

@@ -15,8 +15,6 @@ from tf_meshcnn.teeth.results import comparison_report, comparison_tables
 from tf_meshcnn.teeth.results.comparison_tables import Scan
 from tf_meshcnn.teeth.results.segmented import Segmented
 
-KIND = "comparison"
-
 
 @dataclass(frozen=True)
 class Choices:

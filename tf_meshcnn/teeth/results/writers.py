@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tf_meshcnn.app.reading.tables import write_table
+from tf_meshcnn.app.running.cores import threads
 from tf_meshcnn.mesh.core import Mesh
 from tf_meshcnn.mesh.files import write_scan
 from tf_meshcnn.mesh.markups import Markup, write_markups
@@ -129,11 +130,32 @@ def _write_meshes(result: Segmentation, folder: Path, space: str | None) -> None
         write_scan(folder / "teeth" / f"{tooth.number}.stl", Scan(tooth.crown, space=space))
         lines = "%.9g %.9g %.9g\n" * len(tooth.curve) % tuple(tooth.curve.ravel().tolist())
         (folder / "teeth" / f"{tooth.number}.xyz").write_text(lines)
+    if len((gum := _gum(result)).faces):
+        write_scan(folder / "gum.stl", Scan(gum, space=space))
+
+
+def _write_solids(result: Segmentation, folder: Path, space: str | None) -> None:
     (folder / "solids").mkdir()
     for number, solid in closed_crowns(result.teeth).items():
         write_scan(folder / "solids" / f"{number}.stl", Scan(solid, space=space))
-    if len((gum := _gum(result)).faces):
-        write_scan(folder / "gum.stl", Scan(gum, space=space))
+
+
+def _write_whole_scan(result: Segmentation, folder: Path, name: str, space: str | None, patient: str) -> None:
+    _write_labels(folder / "labels.json", result, patient)
+    colours = report.vertex_colours(result) / 255
+    painted = Scan(result.mesh, colours, result.vertex_labels, result.face_labels, space=space)
+    write_scan(folder / "labelled.ply", painted)
+    (folder / "report.html").write_bytes(report.page(result, name).html())
+    if result.jaw:
+        _write_meshes(result, folder, space)
+
+
+def _write_teeth(result: Segmentation, folder: Path, name: str, space: str | None) -> None:
+    write_table(folder / "teeth.csv", COLUMNS, map(tooth_row, sorted(result.teeth, key=lambda tooth: tooth.number)))
+    (folder / "landmarks.json").write_text(json.dumps(_teethland(result, name)))
+    write_arch(result, folder)
+    _write_markups(result, folder, space)
+    _write_solids(result, folder, space)
 
 
 def write_result(
@@ -148,15 +170,8 @@ def write_result(
         space: The `Scan.space` that its file declares, which every mesh and markup then declares too.
         patient: The `id_patient` of `labels.json`, if it is not `name`.
     """
-    _write_labels(folder / "labels.json", result, patient or name)
-    colours = report.vertex_colours(result) / 255
-    painted = Scan(result.mesh, colours, result.vertex_labels, result.face_labels, space=space)
-    write_scan(folder / "labelled.ply", painted)
-    (folder / "report.html").write_bytes(report.page(result, name).html())
-    if not result.jaw:
-        return
-    write_table(folder / "teeth.csv", COLUMNS, map(tooth_row, sorted(result.teeth, key=lambda tooth: tooth.number)))
-    (folder / "landmarks.json").write_text(json.dumps(_teethland(result, name)))
-    write_arch(result, folder)
-    _write_markups(result, folder, space)
-    _write_meshes(result, folder, space)
+    with threads(1) as beside:  # large arrays leave the interpreter free for the many small steps of the teeth
+        whole = beside.submit(_write_whole_scan, result, folder, name, space, patient or name)
+        if result.jaw:
+            _write_teeth(result, folder, name, space)
+        whole.result()
