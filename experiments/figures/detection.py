@@ -1,6 +1,6 @@
 """The detector on real pictures: python -m experiments.figures.detection --data=DATA --out=DIR [--split=val]
 
-DATA holds `clinic`, `lesions` and `photos`.
+DATA holds `clinic`, `lesions`, `photos`, `faces` and `close-ups`.
 """
 
 from collections.abc import Iterator, Sequence
@@ -17,8 +17,10 @@ from skin3d_tf.lesions.find import find_in_photograph
 from skin3d_tf.lesions.lesion import Lesion
 from skin3d_tf.lesions.measure import PATCH_PX
 from skin3d_tf.lesions.outline import find_outline
+from skin3d_tf.rulers.reading import read_ruler
 from skin3d_tf.skin.images import read_image
 from skin3d_tf.synthesis import marks
+from skin3d_tf.synthesis.backdrops import listed_portraits
 from skin3d_tf.synthesis.crops import CROP_MM, TILE_MM_PER_PIXEL
 from skin3d_tf.synthesis.drawing import to_bytes
 from skin3d_tf.synthesis.material import listed_crops
@@ -33,6 +35,9 @@ CROP_MM_PER_PIXEL = CROP_MM / CROP_PX
 COUNTED_FROM_MM = 2.0
 CUT_PX = 11  # taken off two edges of a tile's second view
 MARK_REACH_PX = 30  # from a photograph's marked mole to a box's centre
+# Rows of a portrait's points: the outline of each eye, each brow and the lips.
+FEATURES = (np.r_[18:23, 28:31], np.r_[23:28, 31:34], np.r_[71:77, 83:85], np.r_[77:83, 85:87], np.r_[87:109])
+FEATURE_REACH_PX = 10
 
 
 def _boxes(lesions: Sequence[Lesion]) -> np.ndarray:
@@ -115,6 +120,29 @@ def on_photographs(photos: Path, config: Config) -> Iterator[Figure]:
     yield "Backs: lesions in each photograph", float(np.mean(counts)), len(counts)
 
 
+def on_portraits(faces: Path, split: str, config: Config) -> Iterator[Figure]:
+    """The front views that have their points marked, with no scale given."""
+    counts = []
+    for path, _ in listed_portraits(faces, split):
+        if not path.with_suffix(".txt").is_file():
+            continue
+        points = np.loadtxt(path.with_suffix(".txt"), "f4")
+        hulls = [cv2.convexHull(points[rows]) for rows in FEATURES]
+        middles = _boxes(find_in_photograph(read_image(path), config)).mean(1).tolist()
+        depths = [max(cv2.pointPolygonTest(hull, middle, measureDist=True) for hull in hulls) for middle in middles]
+        counts.append(sum(depth > -FEATURE_REACH_PX for depth in depths))
+    yield "Portraits: boxes on eyes, brows or lips, in each", float(np.mean(counts)), len(counts)
+
+
+def on_rulers(folder: Path) -> Iterator[Figure]:
+    table = read_table(folder / "index.csv", ("name", "mm_per_pixel"))
+    rulers = [read_ruler(read_image(folder / f"{row['name']}.jpg")) for row in table.rows]
+    read = np.array([ruler.mm_per_pixel if ruler else np.nan for ruler in rulers])
+    errors = np.abs(read / table.numbers("mm_per_pixel") - 1)
+    yield "Rulers: read within 5%", float(np.mean(errors <= 0.05)), len(errors)
+    yield "Rulers: read over 10% wrong", float(np.mean(errors > 0.1)), len(errors)
+
+
 def on_close_ups(folder: Path, split: str) -> Iterator[Figure]:
     """Outlines, from the true centre and size, with the lesion a third of the patch across."""
     radius = PATCH_PX / 6
@@ -139,6 +167,8 @@ def main(split: str, model: Path) -> None:
         *on_tiles(data / "clinic", split, config),
         *on_photographs(data / "photos", config),
         *on_close_ups(data / "lesions", split),
+        *on_portraits(data / "faces", split, config),
+        *on_rulers(data / "close-ups"),
     ]
     program.publish([{"Figure": name, "Value": float(value), "Of": int(count)} for name, value, count in figures])
 

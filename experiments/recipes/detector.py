@@ -1,6 +1,6 @@
 """Make the shipped lesion detector: python -m experiments.recipes.detector --data=DATA --out=DIR
 
-DATA holds `clinic` and `lesions`. The model ends up in DIR/detector. Run it again to resume.
+DATA holds `clinic`, `lesions` and `faces`. The model ends up in DIR/detector. Run it again to resume.
 """
 
 import os
@@ -64,7 +64,7 @@ def _run(data: Path, out: Path, scenes: int, steps: int, earlier: Path | None, f
         build_dataset(
             data / "clinic",
             out / "dataset",
-            also=[data / "lesions"],
+            also=[data / "lesions", data / "faces"],
             count=scenes,
             mine=earlier,
             backgrounds=_copy_pictures(out / "pictures"),

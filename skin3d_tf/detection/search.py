@@ -1,29 +1,27 @@
-"""Search an image for lesions at the detector's own scale, and at a coarser one for those too large for that."""
+"""Search an image for lesions at the detector's own scale, and at coarser ones for those too large for that."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import cv2
 import numpy as np
 
 from skin3d_tf.config import BOX_MARGIN_PX, MAX_LESIONS, Config
 from skin3d_tf.detection.architecture import read_architecture
-from skin3d_tf.detection.boxes import Found, averaged, centres, joined, sizes, suppress, without_parts
+from skin3d_tf.detection.boxes import Found, averaged, joined, sizes, suppress, without_parts
 from skin3d_tf.detection.runner import tile_detector
 from skin3d_tf.detection.tiles import TileDetector, Tiling, find_boxes, resized
+from skin3d_tf.detection.views import VIEWS, Search, in_views, standard_view
 from skin3d_tf.skin.images import MAX_PIXELS
 from tf_meshcnn.app.errors import InputError
 
 Used = Callable[[tuple[int, ...]], np.ndarray]
-COARSER = 2.5  # the second scale's pixel, in pixels of the first
-LARGE_PX = 56  # at the first scale, boxes from this size on are taken from the second too
+COARSER = 2.5  # each scale's pixel, in pixels of the one before
+LARGE_PX = 56  # boxes from this size on are taken from the next scale too
+COARSER_SEARCHES = 2  # which reach lesions of 150 mm
+EVERY_SCALE = 9  # enough to shrink any picture to nothing
 MOST_ZOOM = 8
 RARITY_POWER = 3  # about how steeply lesions get rarer with their size
-# The views of a photograph, as (transposed, turned by half, rim in pixels). The rims move the network's grid.
-VIEWS = tuple(
-    (transposed, turned, rim)
-    for transposed, rim in ((False, 16), (True, 22), (False, 19), (True, 17))
-    for turned in (False, True)
-)
 VIEWED_PIXELS = 2_000_000  # of all pairs' first views, as searched. A large photograph gets one pair, for speed
 
 
@@ -51,27 +49,28 @@ def tiled_boxes(image: np.ndarray, config: Config, used: np.ndarray | None = Non
     return find_boxes(detector_of(config), image, Tiling(config.tile_px, config.overlap_px, config.max_iou), used)
 
 
-def _in_view(image: np.ndarray, config: Config, transposed: bool, turned: bool, rim: int) -> Found:
-    """The rim mirrors the picture, so that all four of its edges look alike to the detector."""
-    view = image.swapaxes(0, 1) if transposed else image
-    view = view[::-1, ::-1] if turned else view
-    size = np.tile(view.shape[1::-1], 2)
-    found = tiled_boxes(cv2.copyMakeBorder(view, rim, rim, rim, rim, cv2.BORDER_REFLECT), config)
-    boxes = found.boxes - rim
-    inside = (np.abs(centres(boxes) - size[:2] / 2) < size[:2] / 2 + 1).all(1)
-    boxes = boxes.clip(0, size)
-    boxes = size - boxes[:, [2, 3, 0, 1]] if turned else boxes
-    boxes = boxes[:, [1, 0, 3, 2]] if transposed else boxes
-    return Found(boxes, found.scores)[inside & (sizes(boxes) > 0).all(1)]
-
-
 def _stretched(found: Found, seen: np.ndarray, image: np.ndarray) -> Found:
     return Found(found.boxes * np.tile(np.divide(image.shape[1::-1], seen.shape[1::-1]), 2), found.scores)
 
 
-def _at_two_scales(
-    image: np.ndarray, config: Config, mm_per_pixel: float | None, search: Callable[[np.ndarray], Found]
+def _large_boxes(fine: np.ndarray, search: Search, searches: int) -> Iterator[Found]:
+    """What each coarser search adds, in the pixels of `fine`."""
+    coarse = fine
+    for _ in range(searches):
+        if min(coarse.shape[:2]) <= LARGE_PX:
+            return
+        coarse = resized(coarse, 1 / COARSER)
+        found = discounted(search(coarse), COARSER)
+        surplus_px = BOX_MARGIN_PX * (1 - len(coarse) / len(fine))
+        trimmed = found.boxes + surplus_px * np.array([1, 1, -1, -1])
+        large = sizes(trimmed).clip(0).prod(1) >= (LARGE_PX / COARSER) ** 2
+        yield _stretched(Found(trimmed, found.scores)[large], coarse, fine)
+
+
+def _at_all_scales(
+    image: np.ndarray, config: Config, mm_per_pixel: float | None, search: Search, again: Search, searches: int
 ) -> Found:
+    """`search` at the detector's scale, and `again` at up to `searches` coarser ones."""
     zoom = mm_per_pixel / read_architecture(config.model).searched_at(mm_per_pixel) if mm_per_pixel else 1
     if zoom > MOST_ZOOM or zoom**2 * image.shape[0] * image.shape[1] > MAX_PIXELS:
         raise InputError(
@@ -81,12 +80,7 @@ def _at_two_scales(
     found = search(fine)
     if (found.scores >= config.threshold).sum() > MAX_LESIONS:
         raise InputError(f"it shows over {MAX_LESIONS:,} lesions, which is the limit; check the scale or --units")
-    if min(fine.shape[:2]) > LARGE_PX:
-        coarse = resized(fine, 1 / COARSER)
-        large = _stretched(discounted(search(coarse), COARSER), coarse, fine)
-        trimmed = large.boxes + (COARSER - 1) * BOX_MARGIN_PX * np.array([1, 1, -1, -1])
-        large = Found(trimmed, large.scores)[sizes(trimmed).clip(0).prod(1) >= LARGE_PX**2]
-        found = suppress(joined([found, large]), config.max_iou)
+    found = suppress(joined([found, *_large_boxes(fine, again, searches)]), config.max_iou)
     return _stretched(without_parts(found), fine, image)
 
 
@@ -107,18 +101,30 @@ def boxes_in(image: np.ndarray, config: Config, mm_per_pixel: float | None, used
     """
     if not config.resizes:
         return tiled_boxes(image, config)
-    return _at_two_scales(
-        image, config, mm_per_pixel, lambda seen: tiled_boxes(seen, config, used(seen.shape) if used else None)
-    )
-
-
-def steady_boxes_in(image: np.ndarray, config: Config, mm_per_pixel: float) -> Found:
-    """As `boxes_in`, but the mean of several views, which depends much less on how the picture is turned or cut."""
-    zoom = mm_per_pixel / read_architecture(config.model).searched_at(mm_per_pixel)
-    pixels = max(zoom**2 * image.shape[0] * image.shape[1], config.tile_px**2)
-    views = VIEWS[: 2 * max(int(VIEWED_PIXELS / pixels), 1)]
 
     def search(seen: np.ndarray) -> Found:
-        return averaged([_in_view(seen, config, *view) for view in views], config.max_iou)
+        return tiled_boxes(seen, config, used(seen.shape) if used else None)
 
-    return _at_two_scales(image, config, mm_per_pixel, search)
+    return _at_all_scales(image, config, mm_per_pixel, search, search, COARSER_SEARCHES)
+
+
+def steady_boxes_in(image: np.ndarray, config: Config, mm_per_pixel: float, *, guessed: bool = False) -> Found:
+    """As `boxes_in`, but the mean of several views, which depends much less on how the picture is turned or cut.
+
+    If the scale is `guessed`, one lesion may fill the picture, so no size is too large.
+    """
+    zoom = mm_per_pixel / read_architecture(config.model).searched_at(mm_per_pixel)
+    pixels = max(zoom**2 * image.shape[0] * image.shape[1], config.tile_px**2)
+    pairs = max(int(VIEWED_PIXELS / pixels), 1)
+    detect = partial(tiled_boxes, config=config)
+
+    def search(seen: np.ndarray) -> Found:
+        return averaged(in_views(seen, VIEWS[: 2 * pairs], cv2.BORDER_REFLECT, detect, config.tile_px), config.max_iou)
+
+    def again(seen: np.ndarray) -> Found:  # a lesion that fills the picture would touch its own mirror image
+        return averaged(in_views(seen, VIEWS[:2], cv2.BORDER_REPLICATE, detect, config.tile_px), config.max_iou)
+
+    searches = EVERY_SCALE if guessed else COARSER_SEARCHES
+    view = standard_view(image)
+    found = _at_all_scales(view.of(image, cv2.BORDER_REFLECT), config, mm_per_pixel, search, again, searches)
+    return view.undone(found, image)

@@ -19,27 +19,20 @@ from skin3d_tf.skin.atlas import Atlas, Sheet
 from tf_meshcnn.mesh.surface import Hits
 
 WORTH_A_LOOK = 0.1  # the score from which a doubtful box is looked at again
-BEYOND_DOUBT = 0.9  # and that from which one more look is enough: a sharp ridge hides a lesion at some turns
 LOOKS_PX = (72, 168)  # seven and three to a side of a tile. A lesion gets the first that shows enough around it
 LESIONS_ACROSS_A_LOOK = 3.5  # with less around them, lips or an ear look like a lesion
 FOLD_COSINE = 0.6  # faces under one box that turn further from each other are a fold
 ON_A_CHART_PX = 0.5
 SMALLEST_MM = 1.0
 CENTRE_ERROR_MM = 1.0
-QUARTER_TURN = np.array([[0, 1], [-1, 0]])
 
 
 class Candidate(NamedTuple):
-    """A lesion with its rough diameter. One that is `cut` by a seam or a hole may be a mere sliver of the whole.
-
-    A `suspect` one is large, doubtful and on a fold, and must be found at every quarter turn: the end of an eyebrow
-    is found only at some.
-    """
+    """A lesion with its rough diameter. One that is `cut` by a seam or a hole may be a mere sliver of the whole."""
 
     lesion: Lesion
     diameter_mm: float
     cut: bool = False
-    suspect: bool = False
 
     def reach_mm(self, diameters_mm: np.ndarray) -> np.ndarray | float:
         """How far from it the centre of a find of each size may lie, for that to be it, and no neighbour."""
@@ -72,7 +65,7 @@ def find_in_photograph(image: np.ndarray, config: Config, mm_per_pixel: float | 
         InputError: if the scale is too coarse to show lesions, or there are over `MAX_LESIONS`.
     """
     scale = mm_per_pixel or guess_mm_per_pixel(image, config)
-    found = steady_boxes_in(image, config, scale)
+    found = steady_boxes_in(image, config, scale, guessed=not mm_per_pixel)
     return lesions_in_boxes(found[found.scores >= config.threshold], image, mm_per_pixel, margin_px(config, scale))
 
 
@@ -106,14 +99,8 @@ def _in_patches(patches: np.ndarray, config: Config) -> list[Found]:
 
 
 def _laid_flat(
-    doubted: list[Candidate],
-    side_px: int,
-    atlas: Atlas,
-    mm_per_unit: float,
-    searched_mm: float,
-    config: Config,
-    quarter_turns: int,
-) -> list[list[Candidate]]:
+    doubted: list[Candidate], side_px: int, atlas: Atlas, mm_per_unit: float, searched_mm: float, config: Config
+) -> list[Candidate]:
     """What is found in each candidate's place when the skin around it is searched again, free of seams and folds."""
     if not doubted:
         return []
@@ -122,11 +109,9 @@ def _laid_flat(
     steps_mm = np.maximum(searched_mm, sizes_mm * LESIONS_ACROSS_A_LOOK / side_px)
     steps = steps_mm / mm_per_unit
     frames = atlas.frames_at(points, 10 * steps)
-    frames[:, :2] = np.linalg.matrix_power(QUARTER_TURN, quarter_turns) @ frames[:, :2]
     finds = _in_patches(atlas.patches(points, frames[:, :2] * steps[:, None, None], side_px), config)
-    sure: list[list[Candidate]] = []
+    sure: list[Candidate] = []
     for candidate, point, frame, step, step_mm, seen in zip(doubted, points, frames, steps, steps_mm, finds):
-        sure.append([])
         found = discounted(seen, step_mm / searched_mm)
         diameters = _diameters_mm(found.boxes, BOX_MARGIN_PX, step_mm)
         offsets = centres(found.boxes)
@@ -136,7 +121,7 @@ def _laid_flat(
             hits, shown = atlas.skin_under(point + step * offsets[[k]] @ frame[:2], frame[2], step)
             if shown[0]:  # a hole in the scan looks like a black lesion
                 lesion = replace(candidate.lesion, point=hits.points[0].tolist(), score=float(scores[k]))
-                sure[-1].append(Candidate(lesion, diameters[k], suspect=candidate.suspect))
+                sure.append(Candidate(lesion, diameters[k]))
     return sure
 
 
@@ -153,7 +138,7 @@ def distinct(lesions: Sequence[Lesion], mm_per_unit: float) -> list[Lesion]:
 
 
 def _cut_and_folded(atlas: Atlas, sheet: Sheet, boxes: np.ndarray, middles: Hits) -> tuple[np.ndarray, np.ndarray]:
-    """Which boxes have a seam or a hole under them, and which a fold, such as an eyelid's."""
+    """Which boxes have a seam or a hole under them, and which a fold, whose hidden inside an atlas lays open."""
     wider = boxes + np.array([-1, -1, 1, 1])  # or one that the image's edge has cut would pass
     corners = atlas.to_surface(sheet, wider[:, [0, 1, 2, 1, 0, 3, 2, 3]].reshape(-1, 2))
     apart = np.linalg.norm(corners.points.reshape(-1, 4, 3) - middles.points[:, None], axis=2)
@@ -172,28 +157,23 @@ def _on_sheet(atlas: Atlas, index: int, mm_per_unit: float, config: Config) -> l
     hits = atlas.to_surface(sheet, centres(found.boxes))
     diameters = _diameters_mm(found.boxes, margin_px(config, texel_mm), atlas.texel_sizes(hits.faces) * mm_per_unit)
     cut, folded = _cut_and_folded(atlas, sheet, found.boxes, hits)
-    settled = ~cut & ~folded & (found.scores >= config.threshold)
+    passed = found.scores >= config.threshold
+    settled = passed & ~cut & ~folded
+    in_doubt = ~settled & (passed | cut | ~folded)  # a weak box on a fold has two things against it
     on_skin = hits.distances <= sizes(found.boxes).min(1) / 2
     searched_mm = read_architecture(config.model).searched_at(texel_mm)
     looks = np.searchsorted(LOOKS_PX[:-1], LESIONS_ACROSS_A_LOOK * diameters / searched_mm)
-    suspect = folded & (looks > 0) & (found.scores < BEYOND_DOUBT)
 
     def candidates(chosen: np.ndarray) -> list[Candidate]:
         rows = zip(found.scores[chosen].tolist(), found.boxes[chosen].tolist(), hits.points[chosen].tolist())
         lesions = [Lesion("", "detector", score, index, box, point) for score, box, point in rows]
-        return list(map(Candidate, lesions, diameters[chosen].tolist(), cut[chosen].tolist(), suspect[chosen].tolist()))
+        return list(map(Candidate, lesions, diameters[chosen].tolist(), cut[chosen].tolist()))
 
     sure = candidates(settled)
     for look, side_px in enumerate(LOOKS_PX):
         side = min(side_px, config.tile_px)
-        doubted = candidates(on_skin & ~settled & (looks == look))
-        seen = [own for finds in _laid_flat(doubted, side, atlas, mm_per_unit, searched_mm, config, 0) for own in finds]
-        suspects = [own for own in seen if own.suspect]
-        # Every turn looks at the same place: from find to find, the centre would slide off a ridge.
-        for turns in (1, 2, 3):
-            again = _laid_flat(suspects, side, atlas, mm_per_unit, searched_mm, config, turns)
-            suspects = [own for own, finds in zip(suspects, again) if finds]
-        sure += [own for own in seen if not own.suspect] + suspects
+        doubted = candidates(on_skin & in_doubt & (looks == look))
+        sure += _laid_flat(doubted, side, atlas, mm_per_unit, searched_mm, config)
     return sure
 
 

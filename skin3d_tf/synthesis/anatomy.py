@@ -59,8 +59,8 @@ def eye(rng: Random, image: np.ndarray, u: np.ndarray, v: np.ndarray) -> np.ndar
     ragged = np.clip(0.75 + 0.3 * noise(rng, len(image), 1.5), 0, 1)
     image = mix(image, hair, blot(u, arch + tall, wide, rng.uniform(0.6, 2), 0.8) * ragged * rng.uniform(0.05, 1))
     across, down = rng.uniform(1.8, 6.5, 2)
-    corner = blot(u - wide - rng.uniform(-1, 5), v - rng.uniform(-3, 3), across, down, rng.uniform(0.8, 1.6))
-    image = tint(image, rng.uniform(0.62, 0.92) ** np.array([rng.uniform(0.2, 0.7), 1, 1]), corner)
+    corner = blot(u - wide - rng.uniform(-3, 5), v - rng.uniform(-3, 3), across, down, rng.uniform(0.5, 1.6))
+    image = tint(image, rng.uniform(0.62, 0.92) ** np.array([rng.uniform(0, 0.7), 1, 1]), corner)
     return mix(image, hair, blot(u, v - 0.008 * u * u + rng.uniform(15, 22), 24, rng.uniform(2, 5), 0.7) * ragged)
 
 
@@ -99,11 +99,11 @@ def ear(rng: Random, image: np.ndarray, u: np.ndarray, v: np.ndarray) -> np.ndar
 PARTS = {
     nipple: (24, 0.13),
     navel: (22, 0.13),
-    nose: (26, 0.12),
-    lips: (32, 0.05),
-    ear: (33, 0.16),
-    eye: (30, 0.1),
-    tuft: (15, 0.11),
+    nose: (26, 0.08),
+    lips: (32, 0.06),
+    ear: (33, 0.12),
+    eye: (30, 0.2),
+    tuft: (15, 0.08),
     face: (65, 0.2),
 }
 

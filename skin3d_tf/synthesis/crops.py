@@ -66,7 +66,7 @@ class Tile:
     spots: np.ndarray
 
 
-def _log_colour(image: np.ndarray) -> np.ndarray:
+def log_colour(image: np.ndarray) -> np.ndarray:
     return np.log((image.astype("f4") + 4) / 259)
 
 
@@ -141,12 +141,12 @@ def _spots(colour: np.ndarray) -> np.ndarray:
 def outline_crop(photograph: np.ndarray, *, malignant: bool = False) -> Crop:
     """Label a uint8 square of `CROP_MM` whose middle is a lesion."""
     image = cv2.resize(photograph, (CROP_PX, CROP_PX), interpolation=cv2.INTER_AREA)
-    colour = _log_colour(_shaven(image))
+    colour = log_colour(_shaven(image))
     lesion = _middle_lesion((colour - _skin_plane(colour)) @ OPPONENT.T)
     lesion |= malignant & lesion.any() & (DISTANCE_MM < TAGGED_MM)
-    skin = _skin_plane(_log_colour(image))
+    skin = _skin_plane(log_colour(image))
     spots = _spots(colour) & ~ndimage.binary_dilation(lesion, iterations=3)
-    gain = np.exp(_log_colour(image) - skin).astype("f4")
+    gain = np.exp(log_colour(image) - skin).astype("f4")
     return Crop(gain, np.exp(skin.mean((0, 1))), lesion, spots, malignant)
 
 
@@ -156,4 +156,4 @@ def outline_tile(photograph: np.ndarray) -> Tile:
     image = cv2.resize(photograph, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
     red, _, blue = cv2.split(blur(image.astype("f4") / 255, 2))
     skin = (red > 0.2) & (red > 1.15 * blue)
-    return Tile(image.astype("f4") / 255, skin, _spots(_log_colour(_shaven(image))) & ndimage.binary_fill_holes(skin))
+    return Tile(image.astype("f4") / 255, skin, _spots(log_colour(_shaven(image))) & ndimage.binary_fill_holes(skin))

@@ -1,6 +1,7 @@
 """What a clinic puts on skin: ink, rulers, stickers and dressings. Each is drawn about a point, in millimetres."""
 
 import colorsys
+import string
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -25,6 +26,7 @@ INKS = np.array(
 )
 INK_SHARES = (0.22, 0.1, 0.14, 0.13, 0.23, 0.08, 0.06, 0.04)
 FONTS = (cv2.FONT_HERSHEY_SIMPLEX, cv2.FONT_HERSHEY_SCRIPT_SIMPLEX, cv2.FONT_HERSHEY_DUPLEX)
+SIGNS = ("00123456889ABLRcmoe#?", "0123456789/-", string.ascii_uppercase, string.ascii_lowercase)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,9 +58,10 @@ class Easel:
     def shape(self, outline_mm: np.ndarray) -> np.ndarray:
         return self._cover(cv2.fillPoly(self._blank(), [self._pixels(outline_mm)], 255))
 
-    def writing(self, start_mm: tuple[float, float], height_mm: float, width_mm: float) -> np.ndarray:
-        """A few digits and letters whose lower left corner is at `start_mm`."""
-        text = "".join(self.rng.choice(list("00123456889ABLRcmoe#?"), self.rng.integers(1, 4)))
+    def writing(self, start_mm: tuple[float, float], height_mm: float, width_mm: float, most: int = 3) -> np.ndarray:
+        """Up to `most` digits and letters whose lower left corner is at `start_mm`."""
+        signs = SIGNS[self.rng.integers(len(SIGNS))]
+        text = "".join(self.rng.choice(list(signs), self.rng.integers(1, most + 1)))
         height, width = (FINER * length / self.mm_per_pixel for length in (height_mm, width_mm))
         corner = np.rint(FINER * (np.array(start_mm) / self.mm_per_pixel + self.side / 2)).astype(int).tolist()
         font = FONTS[self.rng.integers(len(FONTS))]
@@ -118,15 +121,36 @@ def _strokes(easel: Easel, width_mm: float) -> np.ndarray:
     return easel.lines(lines, min(width_mm, 1.5))
 
 
+def _scrawl(easel: Easel, start_mm: tuple[float, float], height_mm: float, width_mm: float) -> np.ndarray:
+    """Handwriting that spells nothing: a pen that swings in loops as it moves along, and is lifted now and then."""
+    rng = easel.rng
+    letters = rng.integers(2, 7)
+    time = np.linspace(0, letters, 24 * letters)
+    swings = rng.uniform(0.6, 2, (3, 2))
+    loops = np.sin(2 * np.pi * (time[:, None, None] * swings + rng.random((3, 2)))).sum(1) * [0.14, 0.22]
+    path = start_mm + height_mm * (loops + np.outer(time, [rng.uniform(0.5, 0.9), 0]) + [0.4, -0.5])
+    strokes = np.array_split(path, rng.integers(1, letters + 1))
+    return easel.lines([stroke[5:] for stroke in strokes], width_mm)
+
+
 def _note(easel: Easel, width_mm: float) -> np.ndarray:
-    start = easel.clear_mm + easel.rng.uniform(2, 12), easel.rng.uniform(-6, 10)
-    return easel.writing(start, easel.rng.uniform(4, 11), min(width_mm, 1.2))
+    rng = easel.rng
+    start = easel.clear_mm + rng.uniform(1, 10), rng.uniform(-6, 10)
+    height_mm = log_uniform(rng, 3, 12)
+    width_mm = min(width_mm, height_mm / 5)
+    if rng.random() < 0.45:
+        return _scrawl(easel, start, height_mm, width_mm)
+    cover = easel.writing(start, height_mm, width_mm, 6)
+    grid = np.indices(cover.shape, "f4")[::-1]
+    grain = height_mm / easel.mm_per_pixel
+    unsteady = grid + np.float32(rng.uniform(0, 0.1) * grain) * np.stack([noise(rng, easel.side, grain) for _ in grid])
+    return cv2.remap(cover, unsteady[0], unsteady[1], cv2.INTER_LINEAR)
 
 
 def ink(easel: Easel, image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     rng = easel.rng
     width_mm = log_uniform(rng, 0.35, 2.6)
-    cover = (_ring, _arrow, _strokes, _note)[rng.choice(4, p=[0.74, 0.12, 0.08, 0.06])](easel, width_mm)
+    cover = (_ring, _arrow, _strokes, _note)[rng.choice(4, p=[0.64, 0.08, 0.06, 0.22])](easel, width_mm)
     if rng.random() < 0.2:
         cover = np.maximum(cover, _note(easel, width_mm))
     if rng.random() < 0.4:  # it bleeds into the skin
@@ -158,14 +182,22 @@ def ruler(easel: Easel, image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     half_length, half_width = rng.uniform([10, 3.5], [38, 9])
     body = easel.shape(_oval(half_length, half_width, 30) + np.array([0, edge + half_width]))
     places = np.arange(1 - int(half_length), half_length - 1, rng.choice([1, 1, 2]))
-    ticks = [np.array([[u, edge], [u, edge + (3.2 if u % 5 == 0 else 1.8)]]) for u in places]
-    print_ = easel.lines(ticks, rng.uniform(0.12, 0.35))
+    tick_mm = rng.uniform(1.2, 3)
+    ticks = [np.array([[u, edge], [u, edge + tick_mm * (1.7 if u % 5 == 0 else 1)]]) for u in places]
+    print_ = easel.lines(ticks, rng.uniform(0.12, 0.45))
+    height_mm = rng.uniform(1.8, 4.5)
+    bold_mm = height_mm * rng.uniform(0.08, 0.2)
     for u in places[places % 10 == 0]:
-        print_ = np.maximum(print_, body * easel.writing((u - 1, edge + 6.5), rng.uniform(1.8, 3), 0.3))
+        print_ = np.maximum(print_, body * easel.writing((u - 1, edge + 1.8 * tick_mm + height_mm), height_mm, bold_mm))
     kind = rng.random()
     opacity = rng.uniform(0, 0.35) if kind < 0.25 else 1
     paper, printed = (np.full(3, 0.1), 0.9) if kind > 0.9 else (_paper(rng), rng.uniform(0.03, 0.3))
-    return mix(_laid_on(rng, image, paper, opacity * body), printed, print_), body
+    image = mix(_laid_on(rng, image, paper, opacity * body), printed, print_)
+    if rng.random() < 0.4:  # a date or a name, by hand
+        start = rng.uniform(-half_length, 0), edge + 2 * half_width - 1
+        written = body * _scrawl(easel, start, rng.uniform(2.5, 6), rng.uniform(0.25, 0.8))
+        image = tint(image, INKS[rng.choice(len(INKS), p=INK_SHARES)], written)
+    return image, body
 
 
 def sticker(easel: Easel, image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -205,7 +237,7 @@ def dressing(easel: Easel, image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 Mark = Callable[[Easel, np.ndarray], tuple[np.ndarray, np.ndarray]]
-MARK_SHARES: dict[Mark, float] = {ink: 0.66, ruler: 0.07, sticker: 0.11, dressing: 0.16}
+MARK_SHARES: dict[Mark, float] = {ink: 0.59, ruler: 0.13, sticker: 0.1, dressing: 0.18}
 REACH_MM = 30.0
 
 

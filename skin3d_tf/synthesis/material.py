@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from skin3d_tf.skin import images
+from skin3d_tf.synthesis.backdrops import Backdrop, holds_portraits, read_portraits
 from skin3d_tf.synthesis.crops import Crop, Tile, outline_crop, outline_tile
 from skin3d_tf.synthesis.stamps import Photographs, read_photographs
 from tf_meshcnn.app.errors import InputError
@@ -34,6 +35,7 @@ class Material:
     crops: list[Crop] = field(default_factory=list)
     tiles: list[Tile] = field(default_factory=list)
     pictures: list[np.ndarray] = field(default_factory=list)
+    portraits: list[Backdrop] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -84,15 +86,18 @@ def read_material(folders: Sequence[Path], split: str, backgrounds: Path | None 
     """Read and label one split.
 
     Args:
-        folders: each holds close-ups with masks, or crops that are centred on a lesion and perhaps tiles.
+        folders: each holds portraits, close-ups with masks, or crops that are centred on a lesion and perhaps tiles.
         split: "train", "val" or "test".
         backgrounds: a folder of pictures without lesions.
 
     Raises:
-        InputError: if a folder holds neither, or the split has no lesion.
+        InputError: if a folder holds none of these, or the split has no lesion.
     """
     material = Material(Photographs([], [], []))
     for folder in folders:
+        if holds_portraits(folder):
+            material.portraits.extend(read_portraits(folder, split))
+            continue
         if not holds_material(folder):
             raise InputError(f"it has no index.csv with masks, and no {' or '.join(CROP_TABLES)}", folder)
         if holds_close_ups(folder):
@@ -100,6 +105,7 @@ def read_material(folders: Sequence[Path], split: str, backgrounds: Path | None 
             material.photos.stamps.extend(photos.stamps)
             material.photos.tones.extend(photos.tones)
             material.photos.textures.extend(photos.textures)
+            material.photos.whole.extend(photos.whole)
         for listed in progress(listed_crops(folder, split), "crops"):
             crop = outline_crop(images.read_image(listed.path), malignant=listed.malignant)
             if crop.shows_skin:

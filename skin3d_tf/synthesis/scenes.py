@@ -8,11 +8,12 @@ import numpy as np
 from skin3d_tf.config import BOX_MARGIN_PX
 from skin3d_tf.synthesis import crops, skin
 from skin3d_tf.synthesis.anatomy import add_anatomy
+from skin3d_tf.synthesis.backdrops import PORTRAIT_MM_PER_PIXEL, Backdrop
 from skin3d_tf.synthesis.clutter import clutter
 from skin3d_tf.synthesis.drawing import Random, axes, blur, log_uniform, mix, noise, strands, to_bytes
 from skin3d_tf.synthesis.marks import add_mark
 from skin3d_tf.synthesis.material import Material
-from skin3d_tf.synthesis.stamps import Stamp, drawn_stamp, plain_stamp, two_tone_stamp
+from skin3d_tf.synthesis.stamps import DIAMETER_PX, Stamp, drawn_stamp, plain_stamp, two_tone_stamp
 
 SIZE = 256
 MM_PER_PIXEL = (0.3, 0.52)  # the range of the scenes' scales
@@ -22,6 +23,9 @@ SMALLEST_PX = 3.5
 LARGEST_PX = 76  # what the anchors and the network's field of view can take
 MOSTLY_SKIN = 0.1  # a crop whose lesion takes less of it has only skin at its corners
 SPECK_MM2 = 1.3  # a smaller spot is surely no lesion
+PORTRAIT_SHARE = 0.26  # of the scenes
+CLOSE_UP_SHARE = 0.07
+MOST_SHRUNK = 14  # a head is then as small as a lesion, as in the coarsest search of a portrait
 # A crop's share of the picture: all of it in the middle, and none at its edge.
 CROP_WEIGHT = np.clip((crops.CROP_MM / 2 - 0.2 - np.linalg.norm(crops.OFFSETS_MM, 3, axis=0)) / 1.8, 0, 1)
 
@@ -93,6 +97,47 @@ def _on_tile(rng: Random, tile: crops.Tile, tone: np.ndarray, mm_per_pixel: floa
     return _Draft(rng, recoloured, mm_per_pixel, taken=layers[..., 3] < 0.5, spots=layers[..., 4].copy())
 
 
+def _on_backdrop(rng: Random, backdrop: Backdrop, zoom: float, centre: np.ndarray, mm_per_pixel: float) -> _Draft:
+    """A real photograph about its x, y `centre`, in another light."""
+    reach = int(0.75 * SIZE / zoom)
+    left, top = (centre - reach).astype(int).clip(0)
+    window = np.s_[top : top + 2 * reach, left : left + 2 * reach]
+    masks = np.dstack([backdrop.skin[window], backdrop.spots[window], backdrop.lesion[window]]) * np.uint8(255)
+    shrunk = min(1.4 * zoom, 1)
+    parts = [cv2.resize(part, None, None, shrunk, shrunk, cv2.INTER_AREA) for part in (backdrop.image[window], masks)]
+    middle = shrunk * (centre - [left, top])
+    border = cv2.BORDER_CONSTANT if rng.random() < 0.4 else cv2.BORDER_REPLICATE
+    layers = _turned(rng, np.dstack(parts) / np.float32(255), zoom / shrunk, SIZE, middle, border)
+    powers = log_uniform(rng, 0.7, 1.5) * np.exp(rng.normal(0, 0.05, 3))
+    image = layers[..., :3] ** powers.astype("f4") * np.float32(rng.uniform(0.75, 1.1))
+    draft = _Draft(rng, image, mm_per_pixel, taken=layers[..., 3] < 0.5, spots=layers[..., 4].copy())
+    if (lesion := layers[..., 5] > 0.5).any():
+        draft.lesions.append(np.argwhere(lesion))
+    return draft
+
+
+def _on_portrait(rng: Random, material: Material, mm_per_pixel: float) -> _Draft:
+    """Half are at their true scale. The rest are as a wrong scale or a coarser search shows them."""
+    portrait = material.portraits[rng.integers(len(material.portraits))]
+    shrunk = 1 if rng.random() < 0.5 else log_uniform(rng, 0.5, rng.choice([4, MOST_SHRUNK]))
+    centre = (rng.normal([0.5, 0.54], 0.1).clip(0.1, 0.9)) * portrait.skin.shape[::-1]
+    draft = _on_backdrop(rng, portrait, PORTRAIT_MM_PER_PIXEL / mm_per_pixel / shrunk, centre, mm_per_pixel)
+    if rng.random() < 0.15:  # a scanner's even light leaves the features faint
+        draft.image = mix(draft.image, blur(draft.image, 12), np.full((SIZE, SIZE), rng.uniform(0.2, 0.6)))
+    if material.crops and shrunk < 2 and rng.random() < 0.4:
+        _add_real_skin(draft, material.crops)
+    _add_stamps(draft, material.photos.stamps, rng.uniform(20, LARGEST_PX, rng.poisson(1)))
+    count = rng.choice([0, 8, 24])
+    _add_stamps(draft, material.photos.stamps, rng.lognormal(np.log(4.2), 0.5, count) / mm_per_pixel)
+    return draft
+
+
+def _on_close_up(rng: Random, close_up: Backdrop, mm_per_pixel: float) -> _Draft:
+    zoom = log_uniform(rng, 14, LARGEST_PX) / DIAMETER_PX
+    centre = np.argwhere(close_up.lesion).mean(0)[::-1] + rng.uniform(-1, 1, 2) * DIAMETER_PX / 2
+    return _on_backdrop(rng, close_up, zoom, centre, mm_per_pixel)
+
+
 def _lay_crop(draft: _Draft, light: np.ndarray, crop: crops.Crop, *, with_lesion: bool) -> None:
     """Replace a piece of the skin, whose smooth colour is `light`, by a crop or by the skin at its corners."""
     rng = draft.rng
@@ -142,11 +187,11 @@ def _add_real_skin(draft: _Draft, choice: list[crops.Crop]) -> None:
 def _any_stamp(rng: Random, photographed: list[Stamp], diameter: float) -> Stamp:
     kind = rng.random()
     if kind < 0.16:
-        return plain_stamp(rng)
+        return plain_stamp(rng).slate(rng) if kind < 0.025 else plain_stamp(rng)
     if kind < 0.3 and diameter > 11:
         return two_tone_stamp(rng)
     stamp = drawn_stamp(rng) if kind < 0.36 or not photographed else photographed[rng.integers(len(photographed))]
-    for change, chance in ((Stamp.varied, float(diameter > 14)), (Stamp.slate, 0.12), (Stamp.glossy, 0.12)):
+    for change, chance in ((Stamp.varied, float(diameter > 14)), (Stamp.slate, 0.15), (Stamp.glossy, 0.12)):
         if rng.random() < chance:
             stamp = change(stamp, rng)
     return stamp
@@ -201,7 +246,8 @@ def _add_marks(draft: _Draft) -> None:
         else:
             place = rng.uniform(0, SIZE - 1, 2)
             clear_mm = log_uniform(rng, 1, 6)
-        add_mark(rng, draft.image, draft.hidden, place, clear_mm, draft.mm_per_pixel)
+        misjudged = 1 if rng.random() < 0.75 else log_uniform(rng, 0.5, 1.8)  # as the scale may be
+        add_mark(rng, draft.image, draft.hidden, place, misjudged * clear_mm, misjudged * draft.mm_per_pixel)
 
 
 def _region(rng: Random) -> np.ndarray:
@@ -233,6 +279,14 @@ def _unused_atlas(rng: Random) -> np.ndarray:
     return np.maximum(canvas, strands(rng, SIZE, int(rng.integers(1, 6)), 250, 0.7, int(rng.integers(2, 14))))
 
 
+def _frame(rng: Random) -> np.ndarray:
+    """Coverage by what lies beyond a small picture, or beyond a dermoscope's round field."""
+    u, v = np.abs(np.indices((SIZE, SIZE)) - rng.uniform(0.35, 0.65, (2, 1, 1)) * SIZE)
+    half_u, half_v = rng.uniform(28, 110, 2)
+    beyond = np.hypot(u, v) - half_u if rng.random() < 0.25 else np.maximum(u - half_u, v - half_v)
+    return (beyond / log_uniform(rng, 0.5, 3)).clip(0, 1).astype("f4")
+
+
 def _camera(rng: Random, image: np.ndarray) -> np.ndarray:
     if rng.random() < 0.3:  # the light's colour, and glare in the lens
         image = mix(
@@ -251,7 +305,7 @@ def _camera(rng: Random, image: np.ndarray) -> np.ndarray:
 
 
 def _add_surroundings(draft: _Draft, pictures: list[np.ndarray]) -> None:
-    """Clothes, hair and the room; then the light; then the gaps of an atlas."""
+    """Clothes, hair and the room; then the light; then the gaps of an atlas, or a frame."""
     rng = draft.rng
     for _ in range(rng.choice(3, p=[0.58, 0.32, 0.1])):
         cover = _region(rng)
@@ -259,8 +313,8 @@ def _add_surroundings(draft: _Draft, pictures: list[np.ndarray]) -> None:
         draft.image = mix(shaded, clutter(rng, SIZE, pictures), cover)
         draft.hidden = np.maximum(draft.hidden, cover)
     image = draft.image = skin.add_light(rng, draft.image)
-    if rng.random() < 0.22:
-        cover = _unused_atlas(rng)
+    if rng.random() < 0.28:
+        cover = _unused_atlas(rng) if rng.random() < 0.72 else _frame(rng)
         fillers: list[np.ndarray | float] = [0.0, 0.0, rng.uniform(0, 1), blur(image, 6)[::-1], image.mean((0, 1))]
         draft.image = mix(image, fillers[rng.integers(len(fillers))], cover)
         draft.hidden = np.maximum(draft.hidden, cover)
@@ -283,17 +337,14 @@ def _labels(draft: _Draft) -> tuple[np.ndarray, np.ndarray]:
     return (np.reshape(boxes, (-1, 4)) + margin).clip(0, SIZE), (unlabelled + margin).clip(0, SIZE)
 
 
-def make_scene(rng: Random, material: Material) -> Scene:
-    """One training image, at a random scale within `MM_PER_PIXEL`."""
-    mm_per_pixel = log_uniform(rng, *MM_PER_PIXEL)
-    tone = _tone(rng, material)
+def _on_body(rng: Random, material: Material, tone: np.ndarray, mm_per_pixel: float) -> _Draft:
     if material.tiles and rng.random() < 0.25:
         draft = _on_tile(rng, material.tiles[rng.integers(len(material.tiles))], tone, mm_per_pixel)
     else:
         draft = _Draft(rng, skin.bare_skin(rng, SIZE, tone, material.photos.textures).astype("f4"), mm_per_pixel)
         if rng.random() < 0.35:
             draft.image = skin.add_sun_damage(rng, draft.image, mm_per_pixel)
-    for _ in range(rng.choice(4, p=[0.45, 0.3, 0.15, 0.1])):
+    for _ in range(rng.choice(4, p=[0.3, 0.35, 0.2, 0.15])):
         draft.image, part = add_anatomy(rng, draft.image)
         draft.taken |= part
     _add_stamps(draft, material.photos.stamps, rng.uniform(20, LARGEST_PX, rng.poisson(0.8)))
@@ -305,7 +356,23 @@ def make_scene(rng: Random, material: Material) -> Scene:
     for step, chance in ((skin.add_marks, 0.25), (skin.add_hair, 0.3)):
         if rng.random() < chance:
             draft.image = step(rng, draft.image)
-    if rng.random() < 0.6:
+    if rng.random() < 0.75:
         _add_marks(draft)
     _add_surroundings(draft, material.pictures)
+    return draft
+
+
+def make_scene(rng: Random, material: Material) -> Scene:
+    """One training image, at a random scale within `MM_PER_PIXEL`."""
+    mm_per_pixel = log_uniform(rng, *MM_PER_PIXEL)
+    tone = _tone(rng, material)
+    kind = rng.random()
+    if material.portraits and kind < PORTRAIT_SHARE:
+        draft = _on_portrait(rng, material, mm_per_pixel)
+        if rng.random() < 0.15:
+            _add_marks(draft)
+    elif material.photos.whole and kind > 1 - CLOSE_UP_SHARE:
+        draft = _on_close_up(rng, material.photos.whole[rng.integers(len(material.photos.whole))], mm_per_pixel)
+    else:
+        draft = _on_body(rng, material, tone, mm_per_pixel)
     return Scene(_camera(rng, draft.image.astype("f4")), *_labels(draft), skin.tone_group(tone), mm_per_pixel)

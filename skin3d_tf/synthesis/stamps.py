@@ -1,14 +1,15 @@
 """Lesions that can be laid on any skin: a photograph divided by its own skin colour, or a drawn one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from skin3d_tf.skin.images import read_image
+from skin3d_tf.synthesis.backdrops import Backdrop, lone_spots
 from skin3d_tf.synthesis.crops import OPPONENT
-from skin3d_tf.synthesis.drawing import Random, axes, blot, blur, log_uniform, mix, noise
+from skin3d_tf.synthesis.drawing import Random, axes, blot, blur, log_uniform, mix, noise, to_bytes
 from tf_meshcnn.app.errors import InputError
 from tf_meshcnn.app.reading.tables import read_table
 
@@ -51,7 +52,7 @@ class Stamp:
     def slate(self, rng: Random) -> "Stamp":
         """In the blue-grey of pigment that lies deep, which must not be taken for ink."""
         depth = -np.log(self.layers[..., :3].clip(0.02)).mean(2, keepdims=True)
-        hue = np.array([rng.uniform(1, 1.35), 1, rng.uniform(0.35, 0.9)], "f4")
+        hue = np.array([rng.uniform(1, 1.65), 1, rng.uniform(0.3, 0.9)], "f4")
         return Stamp(np.dstack([np.exp(-depth * hue), self.layers[..., 3]]))
 
     def glossy(self, rng: Random) -> "Stamp":
@@ -66,11 +67,12 @@ class Stamp:
 
 @dataclass(frozen=True)
 class Photographs:
-    """What close-ups give: lesions, the skin's own colour, and its texture as squares of gain."""
+    """What close-ups give: lesions, the skin's own colour, its texture as squares of gain, and the `whole` pictures."""
 
     stamps: list[Stamp]
     tones: list[np.ndarray]
     textures: list[np.ndarray]
+    whole: list[Backdrop] = field(default_factory=list)
 
 
 def _ragged_radius(rng: Random, plane: tuple[np.ndarray, np.ndarray], ragged: float, lobes: int) -> np.ndarray:
@@ -122,6 +124,15 @@ def _stamp(gain: np.ndarray, mask: np.ndarray, outside: np.ndarray, diameter: fl
     return Stamp(cv2.warpAffine(blur(layers, 0.4 / scale), matrix, (SIDE_PX, SIDE_PX), borderValue=(1, 1, 1, 0)))
 
 
+def _whole(photo: np.ndarray, mask: np.ndarray, diameter: float) -> Backdrop:
+    """The picture at the size at which its lesion is `DIAMETER_PX` across."""
+    zoom = DIAMETER_PX / diameter
+    layers = cv2.resize(np.dstack([photo, mask]), None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
+    image = to_bytes(layers[..., :3])
+    lesion = layers[..., 3] > 0.5
+    return Backdrop(image, np.zeros_like(lesion), lone_spots(image) & ~lesion, lesion)
+
+
 def read_photographs(folder: Path, split: str) -> Photographs:
     """`index.csv` (name, split) lists NAME.jpg and NAME_mask.png. A lesion that cannot be seen gives only its skin."""
     found = Photographs([], [], [])
@@ -142,6 +153,7 @@ def read_photographs(folder: Path, split: str) -> Photographs:
         whole = cv2.connectedComponents(mask.astype(np.uint8))[0] == 2
         if whole and contrast > FAINTEST:
             found.stamps.append(_stamp(photo / tone, mask, outside, diameter))
+            found.whole.append(_whole(photo, mask, diameter))
         gain = photo / (blur(photo, 15) + 1e-3)
         side = min(mask.shape) // 3
         for corner in (np.s_[:side, :side], np.s_[:side, -side:], np.s_[-side:, :side], np.s_[-side:, -side:]):

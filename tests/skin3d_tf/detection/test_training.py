@@ -120,6 +120,9 @@ def test_fine_tuning_learns_what_the_shipped_model_rejects_and_refuses_a_changed
 def test_the_recipe_makes_a_model_like_the_shipped_one(tmp_path, monkeypatch):
     for name in ("clinic", "lesions"):
         write_crops(tmp_path / name)
+    (tmp_path / "faces/a").mkdir(parents=True)
+    (tmp_path / "faces/index.csv").write_text("person,split\na,train\n")
+    Image.fromarray(samples.skin_image(400, SPOTS)).save(tmp_path / "faces/a/neutral_front.jpg")
     started = []
     monkeypatch.setattr(training, "load_coco_weights", started.append)
     monkeypatch.setattr(recipe, "CALIBRATION_SCENES", 4)

@@ -316,3 +316,16 @@ def test_flip_v_says_which_way_up_the_texture_is(flag, tmp_path):
     points = samples.points(samples.rows(tmp_path / "out/a/lesions.csv"))
     expected = SIZE_MM - SPOTS_MM[:, 1] if flag == "--flip_v" else SPOTS_MM[:, 1]
     np.testing.assert_allclose(points[np.argsort(points[:, 0]), 1], expected, atol=0.7)
+
+
+@pytest.mark.parametrize(("side", "diameter", "mm_per_pixel"), [(300, 200, None), (1000, 700, None), (750, 500, 0.16)])
+def test_a_lesion_that_fills_its_picture_is_one_row(side, diameter, mm_per_pixel):
+    image = samples.skin_image(side, [(0.48 * side, side / 2, diameter)])
+    (lesion,) = find_in_photograph(image, DEFAULT, mm_per_pixel)
+    assert lesion.box[2] - lesion.box[0] == pytest.approx(diameter, rel=0.15)
+
+
+def test_handwriting_beside_a_lesion_is_none():
+    image = samples.skin_image(400, [(200, 100, 25)])
+    cv2.putText(image, "no 8, 20.6.09", (20, 260), cv2.FONT_HERSHEY_SCRIPT_SIMPLEX, 1.6, (30, 28, 40), 4, cv2.LINE_AA)
+    np.testing.assert_allclose(middles(find_in_photograph(image, DEFAULT, 0.2)), [[200, 100]], atol=2)
