@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from skin3d_tf.config import BOX_MARGIN_PX
+from skin3d_tf.lesions.fine_outline import ZOOM, finer, is_close_up
 from skin3d_tf.lesions.lesion import COLOURS, Crop, Lesion
 from skin3d_tf.lesions.outline import Outline, find_outline, guess_radius, shape_measures, to_lab
 from skin3d_tf.skin.atlas import Atlas
@@ -146,6 +147,10 @@ def measure_in_photograph(lesion: Lesion, image: np.ndarray, mm_per_pixel: float
     step_px = side / PATCH_PX
     step_mm = mm_per_pixel and mm_per_pixel * step_px
     outline = find_outline(patch.clip(1), diameter_px / 2 / step_px, max(1 / step_px, 1), step_mm)
+    if outline and is_close_up(diameter_px, image):
+        step_px, step_mm = step_px / ZOOM, step_mm and step_mm / ZOOM
+        fine = cv2.resize(square, (ZOOM * PATCH_PX,) * 2, interpolation=cv2.INTER_AREA)
+        outline = finer(outline, fine, (high - low - 2 * margin_px).clip(1) / 2 / step_px, step_mm)
     measures = _measures(outline, step_mm)
     traced = _traced(outline, np.r_[(low + high) / 2, 0], step_px * np.eye(2, 3))
     return replace(

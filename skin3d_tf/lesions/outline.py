@@ -90,7 +90,7 @@ def guess_radius(patch: np.ndarray) -> float:
     return float(max(np.geomspace(2, len(patch) / 3.5, 12), key=contrast))
 
 
-def _skin_around(image: np.ndarray, ring: np.ndarray) -> np.ndarray:
+def skin_around(image: np.ndarray, ring: np.ndarray) -> np.ndarray:
     """The skin's colour under the patch's slope of light, leaving out hairs, ink and other lesions.
 
     `ring` numbers the pixels to learn it from. Those things are darker than skin, so the start is a bright quantile.
@@ -115,7 +115,7 @@ def _skin_around(image: np.ndarray, ring: np.ndarray) -> np.ndarray:
     return cv2.merge([light * channel for channel in colour]).reshape(image.shape)
 
 
-def _depth(gain: np.ndarray, inside: np.ndarray) -> np.ndarray:
+def depth_towards(gain: np.ndarray, inside: np.ndarray) -> np.ndarray:
     """From the image divided by its skin: how far each pixel goes towards the colour of what is `inside`."""
     loss = 1 - np.array(cv2.mean(gain, inside.view(np.uint8))[:3])
     way = loss.mean() + HUE_WEIGHT * (loss - loss.mean())
@@ -123,7 +123,7 @@ def _depth(gain: np.ndarray, inside: np.ndarray) -> np.ndarray:
     return cv2.transform(gain, np.r_[-way, way.sum()][None])
 
 
-def _middle_pieces(above: np.ndarray, inside: np.ndarray) -> np.ndarray:
+def middle_pieces(above: np.ndarray, inside: np.ndarray) -> np.ndarray:
     """The connected parts of `above` that hold much of what is `inside`, with their holes filled."""
     count, pieces = cv2.connectedComponents(above.view(np.uint8), connectivity=4)
     votes = np.bincount(pieces[inside], minlength=count)
@@ -133,7 +133,7 @@ def _middle_pieces(above: np.ndarray, inside: np.ndarray) -> np.ndarray:
     return cv2.drawContours(chosen, contours, -1, 1, cv2.FILLED).view(bool)
 
 
-def _mottle(depth: np.ndarray, ring: np.ndarray) -> float:
+def mottle(depth: np.ndarray, ring: np.ndarray) -> float:
     """The standard deviation of the skin's own depth, over the pixels that `ring` numbers."""
     return float(_quantile(np.abs(depth.ravel()[ring]), 0.5) / ndtri(0.75))
 
@@ -157,11 +157,11 @@ def _with_paler_part(
     rest = inside & beyond_blur
     if np.count_nonzero(rest) < 0.1 * np.count_nonzero(inside):
         return mask
-    depth = cv2.GaussianBlur(_depth(gain, rest), (0, 0), 0.6 * blur)
+    depth = cv2.GaussianBlur(depth_towards(gain, rest), (0, 0), 0.6 * blur)
     pale = _quantile(depth[rest], 0.7)
-    if pale < max(PALEST_TONE, OVER_MOTTLE * _mottle(depth, ring)):
+    if pale < max(PALEST_TONE, OVER_MOTTLE * mottle(depth, ring)):
         return mask
-    whole = _middle_pieces(((depth > EDGE_LEVEL * pale) & reach) | mask, inside)
+    whole = middle_pieces(((depth > EDGE_LEVEL * pale) & reach) | mask, inside)
     added = depth[whole & beyond_blur]
     is_plateau = len(added) > 0.15 * np.count_nonzero(mask) and np.mean(np.abs(added / pale - 1) < 0.25) > 0.5
     return whole if is_plateau else mask
@@ -176,19 +176,19 @@ def _outline_near(
     if len(ring) < 20:
         return None
     inside = distance <= max(radius, 1)
-    skin = _skin_around(image, ring)
+    skin = skin_around(image, ring)
     blur = max(0.5 * texel, 0.09 * radius)
     gain = cv2.divide(image, skin)
     gain[~(valid | inside)] = 1
-    depth = cv2.GaussianBlur(_depth(gain, inside), (0, 0), blur)
+    depth = cv2.GaussianBlur(depth_towards(gain, inside), (0, 0), blur)
     full_depth = _quantile(depth[inside], 0.7)
     if full_depth < FAINTEST:
         return None
     reach = distance < inner + 0.2 * radius
     outwards = ((distance / radius - OUTSKIRTS[0]) / (OUTSKIRTS[1] - OUTSKIRTS[0])).clip(0, 1)
-    over_mottle = np.clip(OVER_MOTTLE * _mottle(depth, ring) / full_depth, EDGE_LEVEL, 1)
+    over_mottle = np.clip(OVER_MOTTLE * mottle(depth, ring) / full_depth, EDGE_LEVEL, 1)
     level = full_depth * (EDGE_LEVEL + outwards * (over_mottle - EDGE_LEVEL))
-    mask = _middle_pieces(_without_strands((depth > level) & reach, radius), inside)
+    mask = middle_pieces(_without_strands((depth > level) & reach, radius), inside)
     if not mask.any():
         return None
     mask = _with_paler_part(mask, gain, distance <= 1.15 * radius, reach, ring, blur)
@@ -198,8 +198,9 @@ def _outline_near(
     )
 
 
-def _without_lines(patch: np.ndarray, radius: float, step_mm: float) -> np.ndarray:
+def without_lines(patch: np.ndarray, radius: float, step_mm: float | None) -> np.ndarray:
     """With hair and ink painted over. They must come from beyond the lesion."""
+    step_mm = step_mm or USUAL_RADIUS_MM / radius
     beyond = _distances(len(patch), np.zeros(2)) > min(1.5 * radius, 0.4 * len(patch))
     for stroke in (HAIR, INK):
         stroke = replace(stroke, width_mm=min(stroke.width_mm, WIDEST_LINE * radius * step_mm))
@@ -220,7 +221,7 @@ def find_outline(patch: np.ndarray, radius: float, texel: float, step_mm: float 
         None if the spot is too faint, or has too little skin around it.
     """
     valid = covered(patch)
-    image = _without_lines(patch, radius, step_mm or USUAL_RADIUS_MM / radius) * np.float32(1 / 255)
+    image = without_lines(patch, radius, step_mm) * np.float32(1 / 255)
     first = _outline_near(image, valid, np.zeros(2), radius, texel)
     if first is None:
         return None

@@ -1,0 +1,60 @@
+"""Follow a lesion's edge where a close-up shows it: into its tips, and around the paler parts of a many-coloured one.
+
+The usual outline is made for a few blurred pixels. It is smooth, and lies where the lesion has half its depth.
+"""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from skin3d_tf.lesions import outline as coarse
+from skin3d_tf.lesions.outline import Outline
+from skin3d_tf.skin.lines import disc
+
+ZOOM = 2  # of its patch against the usual one
+LEAST_PX = 30  # across a lesion in a close-up,
+LEAST_SHARE = 0.06  # and of the picture's short side. On a face a mole of 10 mm takes half that
+# These were set on the training patients of PAD-UFES-20. Lengths are in the lesion's radii.
+BLUR = 0.035
+NARROWEST_ARM = 0.15
+EDGE_WIDTH = 0.3
+EDGE_LEVEL = 0.45  # of the greatest depth within that width
+PALEST = 0.25  # of the lesion's usual depth
+OVER_MOTTLE = 3.0
+REACH = 1.12  # times the half sides of its box
+RING_WIDTH = 0.6  # of the skin beyond that, which it is compared with
+
+
+def is_close_up(diameter_px: float, image: np.ndarray) -> bool:
+    return diameter_px >= max(LEAST_PX, LEAST_SHARE * min(image.shape[:2]))
+
+
+def _in_box(side: int, half_sides: np.ndarray) -> np.ndarray:
+    """A box about the middle, with its corners rounded off."""
+    x, y = (np.abs(np.arange(side) - (side - 1) / 2) / half_sides[:, None]) ** 4
+    return x + y[:, None] <= 1
+
+
+def _standing_out(depth: np.ndarray, known: np.ndarray, ring: np.ndarray, radius: float) -> np.ndarray:
+    """The pixels that are deeper than the skin's mottle, and are not the blur beside a deeper part."""
+    least = max(PALEST * float(np.median(depth[known])), OVER_MOTTLE * coarse.mottle(depth, ring))
+    beside = disc(int(2 * EDGE_WIDTH * radius) | 1)
+    sharp = (depth > np.maximum(least, EDGE_LEVEL * cv2.dilate(depth, beside))).view(np.uint8)
+    sharp = cv2.morphologyEx(sharp, cv2.MORPH_OPEN, disc(int(NARROWEST_ARM * radius) | 1))
+    return cv2.morphologyEx(sharp | known, cv2.MORPH_CLOSE, beside).view(bool) & (depth > least) | known
+
+
+def finer(rough: Outline, patch: np.ndarray, half_sides: np.ndarray, step_mm: float | None) -> Outline:
+    """An outline in a patch with `ZOOM` times the pixels, in which the lesion's box has these half sides."""
+    mask = cv2.resize(rough.mask.astype("f4"), patch.shape[1::-1]) > 0.5
+    radius = max(ZOOM * rough.radius, float(np.sqrt(half_sides.prod())))
+    reach = _in_box(len(patch), REACH * half_sides) | mask
+    outside = cv2.distanceTransform((~reach).view(np.uint8), cv2.DIST_L2, 3) / radius
+    ring = np.flatnonzero((outside > 0) & (outside < RING_WIDTH))
+    if len(ring):
+        image = coarse.without_lines(patch, radius, step_mm) * np.float32(1 / 255)
+        gain = cv2.divide(image, coarse.skin_around(image, ring))
+        depth = cv2.GaussianBlur(coarse.depth_towards(gain, mask), (0, 0), BLUR * radius)
+        mask = coarse.middle_pieces(_standing_out(depth, mask, ring, radius) & reach, mask)
+    return replace(rough, mask=mask, area=float(np.count_nonzero(mask)))
