@@ -82,7 +82,8 @@ def check_related(series: Series) -> None:
         if first.fit and own.fit:
             cause = f"too few of its lesions match those of {names[0]}"
         raise InputError(
-            f"{cause}. To list them together all the same, give --same_person, and join a few lesions in review",
+            f"{cause}. If it is the same skin, run this again with --same_person, open the result with skin3d review, "
+            + ("and press Align to place matching points" if own.source.is_photograph else "and join a few lesions"),
             names[stranger],
         )
 
@@ -118,8 +119,8 @@ def follow(
     """
     series = Series(method_of(config), memo or Memo(), ledger=ledger or Ledger(), album=Album.of(sources))
     add_visits(series, all_examined)
+    correct(series, edits)
     if not same_person:
         check_related(series)
-    correct(series, edits)
     correct(series, edits_of_pins(series, pins))
     return series

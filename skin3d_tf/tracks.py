@@ -12,6 +12,7 @@ from scipy.spatial import cKDTree
 from skin3d_tf.lesions.lesion import Crop, Lesion
 from skin3d_tf.series import drawn
 from skin3d_tf.series.best_views import UNALIGNED_MM, best_views
+from skin3d_tf.series.close_up_change import at_one_scale, close_up_change, span_close_ups
 from skin3d_tf.series.history import statuses
 from skin3d_tf.series.portraits import Portraits
 from skin3d_tf.series.record import Series
@@ -24,7 +25,6 @@ DAYS_PER_YEAR = 365.25
 SAME_SCALE = 0.06  # in logarithms: one body's scans differ by less through pose and weight alone
 CAPTURES_APART = 1e9
 NO_LIKE_VIEWS = "no two pictures show it from a like side"
-NO_SCALE = "a close-up has no scale, so its growth is unknown"
 WITHIN_EXTENT = 0.9  # of a lesion's longest chord: a spot this near its centre was a part of it
 UNALIGNED = "its pictures could not be aligned"
 UNMEASURED = "a visit has neither a picture of it nor a size"
@@ -51,6 +51,7 @@ class Sighting:
         absence_confirmed: Whether a person confirmed the track when this visit, which lacks it, was the latest.
         capture: The scan or photograph in which `point` lies: of this visit's, the one that shows it best.
         axes: (2, 3), along which the rows and columns of an aligned `crop` run there.
+        assumed: Whether it is only taken to be the lesion of the close-up before. It then has no `confidence`.
     """
 
     status: str | None
@@ -68,6 +69,7 @@ class Sighting:
     absence_confirmed: bool = False
     capture: int = 0
     axes: np.ndarray | None = None
+    assumed: bool = False
 
     @property
     def not_compared(self) -> str:
@@ -113,7 +115,8 @@ def _sighting(series: Series, index: int, track: int, status: str | None, crop: 
     size = lesion.measures.get("diameter_mm")
     if size and lesion.crop:  # it was measured on this scan
         size = round(size / scale, 3)
-    return view(confidence, visit.points[member], lesion=lesion, diameter_mm=size)
+    assumed = visit.source.is_photograph and bool(np.isnan(confidence))
+    return view(confidence, visit.points[member], lesion=lesion, diameter_mm=size, assumed=assumed)
 
 
 def _unchanged(series: Series, portraits: Portraits, captures: np.ndarray, numbers: list[int]) -> list[Track]:
@@ -160,16 +163,6 @@ def _change(before: Sighting, after: Sighting, on_skin: Change | None, scale: fl
     return sizes if sizes.kinds or not pictured else unknown  # of equal sizes, one may still have turned black
 
 
-def _of_close_ups(series: Series, before: Sighting, after: Sighting, on_skin: Change) -> Change:
-    """Their sizes rest on their scales alone. Where the pictures cannot be compared, the outlines may show growth."""
-    if not all(visit.scaled for visit in series.visits[before.capture : after.capture + 1]):
-        on_skin = Change(reason=NO_SCALE)
-    if on_skin.compared or not (before.diameter_mm and after.diameter_mm):
-        return on_skin
-    by_outlines = compare_diameters(before.diameter_mm, after.diameter_mm, scale=1)
-    return by_outlines if "grew" in by_outlines.kinds else on_skin
-
-
 def _compare(tracks: list[Track], series: Series, portraits: Portraits, dates: Sequence[date | None] | None) -> None:
     """Compare each sighting with the track's last and with its first, so that slow growth adds up."""
     sighted = [[index for index, seen in enumerate(track) if seen.lesion] for track in tracks]
@@ -185,8 +178,9 @@ def _compare(tracks: list[Track], series: Series, portraits: Portraits, dates: S
         if any(seen.lesion and series.history.visits[seen.capture].spread[track] == UNALIGNED_MM for seen in between):
             return Change(reason=NO_LIKE_VIEWS)
         found = _change(before, after, on_skin[track, earlier, later], scales[after.capture] / scales[before.capture])
-        by_close_ups = any(before.capture <= one and other <= after.capture for one, other in series.close_ups)
-        return _of_close_ups(series, before, after, found) if by_close_ups else found
+        if before.lesion and after.lesion and span_close_ups(series, before.capture, after.capture):
+            return close_up_change(before.lesion, after.lesion, found)
+        return found
 
     for track, first, last, now in steps:
         own = tracks[track]
@@ -242,6 +236,7 @@ def list_tracks(series: Series, dates: Sequence[date | None] | None = None) -> l
     """The tracks, each with one `Sighting` per visit. `dates` are the visits', for `years`."""
     numbers = series.number_tracks()
     series, captures = best_views(series)
+    at_one_scale(series)
     portraits = Portraits(series)
     tracks = _unchanged(series, portraits, captures, numbers)
     _compare(tracks, series, portraits, dates)

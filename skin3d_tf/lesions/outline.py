@@ -226,7 +226,7 @@ def find_outline(patch: np.ndarray, radius: float, texel: float, step_mm: float 
     if first is None:
         return None
     centre = first.centre
-    if abs(first.radius / radius - 1) < 0.1 and np.hypot(*centre) < 0.15 * radius:
+    if abs(first.radius / radius - 1) < 0.07 and np.hypot(*centre) < 0.15 * radius:
         return first
     return _outline_near(image, valid, centre, min(max(first.radius, 0.85 * radius), 1.4 * radius), texel) or first
 

@@ -16,7 +16,8 @@ from skin3d_tf.results.said import said
 from skin3d_tf.results.track import Run
 from skin3d_tf.results.views import view_of
 from skin3d_tf.series import drawn, taking_back
-from skin3d_tf.series.correct import Seen, check_join, correct, lesion_at, mark_of, sightings_of
+from skin3d_tf.series.by_hand import check_points
+from skin3d_tf.series.correct import Seen, aligned_in, check_join, correct, lesion_at, mark_of, sightings_of
 from skin3d_tf.series.corrections import NO_HEADING, Corrections, Edit, Heading, Mark
 from skin3d_tf.series.record import Series
 from skin3d_tf.tracks import Track, list_tracks
@@ -67,11 +68,16 @@ def _read_run(folder: Path) -> Run:
 
 
 def _mark_in(edit: Json) -> Mark | None:
-    return Mark(**edit["at"]) if edit.get("at") else None
+    """The lesion that an edit is about, if any."""
+    return Mark(**edit["at"]) if edit.get("at") and edit["kind"] not in ("align", "unalign") else None
 
 
 def _check(draft: Draft, decision: Edit) -> None:
     """Raise `InputError` for a new decision that cannot be meant, or that would change nothing."""
+    if decision.kind == "align":
+        if not (aligned := aligned_in(draft, decision)):
+            raise InputError("one of the pictures is not in this result")
+        return check_points(draft, *aligned)
     listed = draft.label_at(decision.at)
     if decision.kind == "add" and listed:
         raise InputError(f"that is lesion {listed} already")
@@ -87,12 +93,25 @@ def _check(draft: Draft, decision: Edit) -> None:
         drawn.check(draft.visits[seen[0]], seen[1], np.array(decision.outline))
 
 
+def _alignment(draft: Draft, edit: Edit) -> Json:
+    here, there = edit.pairs[0]
+    captures = [mark.visit(draft.identities) for mark in (here, there)]
+    return {"captures": captures, "at": vars(here), "other": vars(there)}
+
+
+def _unaligned(draft: Draft) -> list[int]:
+    """The photographs that share no skin with any other capture."""
+    placed = {capture for pair in (*draft.related, *draft.overlaps) for capture in pair}
+    return [k for k, visit in enumerate(draft.visits) if visit.source.is_photograph and k not in placed]
+
+
 class SkinEditor(Editor[Draft]):
     """It takes the edits of corrections.json, so even those of earlier sittings can be undone; and these:
 
     | `kind` | Also has | Does |
     |---|---|---|
     | unconfirm, unexcised | `at` | Takes those decisions about a lesion back |
+    | unalign | `at`, `other` | Takes back the points that align those two pictures |
     | as found | `at` | Takes all corrections of a lesion back |
     | all as found | | Likewise for every lesion |
     | patient, reviewer | `text` | Names them on the printout |
@@ -144,8 +163,12 @@ class SkinEditor(Editor[Draft]):
             return self._keeping(draft, taking_back.as_found(draft, self._first, _mark_in(edit)))
         if kind in TAKEN_BACK:
             return self._keeping(draft, taking_back.without(draft, TAKEN_BACK[kind], Mark(**edit["at"])))
+        if kind == "unalign":
+            return self._keeping(draft, taking_back.without_alignment(draft, Mark(**edit["at"]), Mark(**edit["other"])))
         if (decision := Edit.of(edit)) not in self._stored:
             _check(draft, decision)
+        if kind == "align" and (others := taking_back.without_alignment(draft, *decision.pairs[0])) != draft.edits:
+            draft = self._keeping(draft, others)  # or the matches that the earlier points gave would stay
         return self._corrected(draft, [decision])
 
     def notices(self) -> list[str]:
@@ -176,6 +199,8 @@ class SkinEditor(Editor[Draft]):
         return report.series_state(draft, draft.tracks, draft.heading) | {
             "corrected": sorted({draft.labels[draft.history.track_of(*seen)] for seen in corrected}),
             "removed": self._removed(draft),
+            "alignments": [_alignment(draft, edit) for edit in taking_back.alignments(draft)],
+            "unaligned": _unaligned(draft),
         }
 
     def page(self, draft: Draft) -> Page:

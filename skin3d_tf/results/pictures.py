@@ -18,6 +18,7 @@ NOT_AGAIN = "not photographed again"
 PARTLY_AGAIN = "only partly photographed again"
 NOT_BEFORE = "not photographed before"
 CLOSE_UP = "taken to show the same lesion as the close-up before"
+BY_HAND = "aligned by hand"
 ALONE = "not placed: it shares no skin with another picture"
 
 
@@ -59,6 +60,7 @@ def list_pictures(series: Series, tracks: Sequence[Track]) -> list[Picture]:
         others = [album.visit_of[sum(pair) - capture] for pair in pairs if capture in pair]
         words = faults + _coverage(series, visit, others, len(own), unseen)
         words += [CLOSE_UP] * any(capture == later for _, later in series.close_ups)
+        words += [BY_HAND] * any(capture == later for _, later in series.aligned_by_hand)
         pictures.append(Picture(visit, name, len(own), unseen, len(others), " and ".join(words)))
     return pictures + [Picture(one.visit, one.picture, remark=f"of no use: {one.cause}") for one in album.left_out]
 

@@ -32,7 +32,7 @@ def latest_lesion(track: Track) -> Lesion:
 
 def _concerns(seen: Sighting, is_last: bool) -> set[str]:
     """The states that need a look, of those that one sighting gives."""
-    doubtful = seen.confidence < UNCERTAIN_BELOW and bool(seen.lesion or is_last)
+    doubtful = (seen.assumed or seen.confidence < UNCERTAIN_BELOW) and bool(seen.lesion or is_last)
     holds = {
         "new": seen.status == "new",
         "changed": bool(seen.change.kinds),

@@ -5,7 +5,7 @@ from datetime import date
 
 import numpy as np
 
-from skin3d_tf.lesions.lesion import MEASURES
+from skin3d_tf.lesions.lesion import COLOURS, MEASURES
 from skin3d_tf.lesions.second_look import BOX_MARGIN_MM, USUAL_DIAMETER_MM
 from skin3d_tf.results.counts import FROM_MM
 from skin3d_tf.results.pictures import Picture, in_words, list_pictures
@@ -26,7 +26,7 @@ from skin3d_tf.tracks import Sighting, Track
 from skin3d_tf.visit import SMALLEST_MM, Visit
 from tf_meshcnn.app.pages import Json, Page
 
-OVER_TIME = ("longest_mm", "contrast", "irregularity", "asymmetry")  # the measures that the page lists for each visit
+OVER_TIME = ("longest_mm", "area_mm2", *COLOURS, "contrast", "irregularity", "asymmetry")  # listed for each visit
 
 
 def visit_summary(visit: Visit) -> str:
@@ -83,6 +83,7 @@ def _lesion(track: Track, unlike: float, sightings: list[Json], several: bool = 
         "state": state_of(track),
         "needs_look": needs_look(track),
         "not_compared": reason_of(track),
+        "assumed": not track[-1].confirmed and any(seen.assumed for seen in track),
         "site": next((seen.lesion.site for seen in track if seen.lesion and seen.lesion.site), ""),
         "kinds": list(dict.fromkeys(kind for seen in track for kind in seen.change.kinds)),
         "size": next((seen.diameter_mm for seen in reversed(track) if seen.diameter_mm), None),

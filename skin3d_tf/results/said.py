@@ -17,6 +17,8 @@ DONE = {
     "unexcised": "Took back the excision of lesion {before}.",
     "note": "Changed the note of lesion {after}.",
     "outline": "Drew the outline of lesion {after}.",
+    "align": "Aligned the two pictures on your points.",
+    "unalign": "Took back the points that aligned the two pictures.",
     "as found": "Went back to what the model found for lesion {name}.",
     "all as found": "Went back to what the model found for all lesions.",
     "patient": "Changed the patient's name.",
@@ -73,6 +75,8 @@ def said(kind: str, named: tuple[str, str], before: Mapping[str, Track], after: 
     sentences += effects[:MOST_EFFECTS]
     if more := len(effects[MOST_EFFECTS:]):
         sentences.append(f"{more} more changed.")
-    if kind == "outline" and not all(_drawn(after[named[1]])):
+    if kind == "align" and not effects:
+        sentences.append("That changed no lesion's match.")
+    if kind == "outline" and not all(_drawn(track := after[named[1]])) and not any(seen.assumed for seen in track):
         sentences.append("Its growth is still judged from the pictures, until it is drawn at the other visit too.")
     return " ".join([*sentences, *_losses(kind, before, after)])

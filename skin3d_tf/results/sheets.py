@@ -27,7 +27,9 @@ def sheet_of(views: Sequence[Json], captions: Sequence[Json]) -> Json:
     rows, columns = np.divmod(np.arange(len(views)), across)
     shifts = np.c_[columns, rows, 0 * rows] * cell + bounds[0, 0] - bounds[:, 0]
     pictures = [
-        caption | {"shift": shift.tolist(), "bounds": (own + shift).tolist(), "mm_per_unit": view["mm_per_unit"]}
+        caption
+        | {"shift": shift.tolist(), "bounds": (own + shift).tolist()}
+        | {name: view[name] for name in ("mm_per_unit", "scaled")}
         for caption, view, shift, own in zip(captions, views, shifts, bounds)
     ]
     parts = [_shifted(part, shift) for view, shift in zip(views, shifts) for part in view["parts"]]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from skin3d_tf.annotations.files import is_annotation_file
 from skin3d_tf.config import DEFAULT, Config
-from skin3d_tf.follow import follow
+from skin3d_tf.follow import check_related, follow
 from skin3d_tf.lesions import given
 from skin3d_tf.lesions.memo import FOLDER, Memo
 from skin3d_tf.results import counts, isic, pictures, report, writers
@@ -229,13 +229,13 @@ def track_files(
 
         with threads(1) as background:
             folders = _VisitFolders(new.folder, names, background)
-            series = follow(
-                listed, config, memo=Memo(Path(previous or out)), same_person=one_person, all_examined=begin
-            )
+            series = follow(listed, config, memo=Memo(Path(previous or out)), same_person=True, all_examined=begin)
             if edits is not None:
                 correct(series, edits)
             else:
                 _apply_decisions(series, earlier, pinned, {k for k, source in enumerate(captures) if source.lesions})
+                if not one_person:  # only now, since a person's points may be what relates two visits
+                    check_related(series)
             named = heading or _kept_heading(earlier, patient).over(series.identities)
             tracks = _write_tracks(new.folder, series, names, days, folders.finish(series), named)
         recorded = record_visits(new.folder, series, names, days, enclose)
@@ -287,7 +287,7 @@ class Run:
         self._check_unchanged()
         ledger = Earlier.read(self.folder, self.sources).numbers(self.identities)
         memo = Memo(self.folder)
-        return follow(self.album, self.config, edits=edits, ledger=ledger, memo=memo, same_person=self.same_person)
+        return follow(self.album, self.config, edits=edits, ledger=ledger, memo=memo, same_person=True)
 
     def rewrite(self, edits: Sequence[Edit], ledger: Ledger | None = None, heading: Heading | None = None) -> None:
         """Write the result again with these corrections, and no others. Raises `InputError` as `follow` does."""

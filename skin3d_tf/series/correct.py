@@ -10,7 +10,7 @@ import numpy as np
 from skin3d_tf.body.places import locate, template_geodesics
 from skin3d_tf.lesions.lesion import Lesion
 from skin3d_tf.series import drawn
-from skin3d_tf.series.by_hand import align_by_joins
+from skin3d_tf.series.by_hand import Pair, align_by_joins, align_by_points
 from skin3d_tf.series.corrections import Edit, Mark
 from skin3d_tf.series.pins import Pin
 from skin3d_tf.series.record import Series
@@ -175,6 +175,26 @@ def _join_all(series: Series, edit: Edit) -> list[Seen]:
     return sightings
 
 
+def aligned_in(series: Series, edit: Edit) -> tuple[Pair, np.ndarray] | None:
+    """The two captures of an alignment in their order, and its points (2, k, 3) there. None if either is missing."""
+    here, there = (mark.visit(series.identities) for mark in edit.pairs[0])
+    if here is None or there is None or here == there:
+        return None
+    points = np.array([[mark.point for mark in pair] for pair in edit.pairs]).swapaxes(0, 1)
+    return ((here, there), points) if here < there else ((there, here), points[::-1])
+
+
+def _align(series: Series, edit: Edit) -> None:
+    """Two points that both lie on lesions say that those are one."""
+    if not (aligned := aligned_in(series, edit)):
+        return
+    for pair in edit.pairs:
+        lesions = sorted(seen for mark in pair if (seen := lesion_at(series, mark)) and _is_tracked(series, seen))
+        if len(lesions) == 2:
+            _join(series, *lesions)
+    align_by_points(series, *aligned)
+
+
 def _unconfirm(series: Series, seen: Seen) -> None:
     if series.visits[seen[0]].lesions[seen[1]].confirmed:
         _remark(series, seen, confirmed=False, confirmed_through=None)
@@ -195,6 +215,9 @@ def _rematch(series: Series, edit: Edit) -> list[Seen]:
     """Do what an edit does to the tracks. Returns the lesions that it names."""
     if edit.kind in ("join", "confirm"):
         return _join_all(series, edit)
+    if edit.kind == "align":
+        _align(series, edit)
+        return []
     if edit.kind == "remove":
         if (seen := lesion_at(series, edit.at)) and _is_tracked(series, seen):
             track = series.history.track_of(*seen)

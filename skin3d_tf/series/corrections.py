@@ -14,8 +14,9 @@ from tf_meshcnn.app.errors import InputError, parsing
 from tf_meshcnn.app.stored import check_format
 
 FILE = "corrections.json"
-FORMAT = 3
-KINDS = ("add", "remove", "join", "part", "confirm", "excised", "note", "outline")
+FORMAT = 4
+KINDS = ("add", "remove", "join", "part", "confirm", "excised", "note", "outline", "align")
+MOST_PAIRS = 3  # of points that align two photographs
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class Edit:
     | excised | It was cut out after this visit |
     | note | `text` is its note, in place of any earlier one |
     | outline | Its edge runs through the points of `outline`, which are in the frame of `at` |
+    | align | It is about no lesion: `at` and `other` are one place in two photographs, as is each `further` pair |
     """
 
     kind: str
@@ -62,16 +64,27 @@ class Edit:
     earlier: tuple[Mark, ...] = ()
     as_of: str = ""
     outline: tuple[tuple[float, float, float], ...] = ()
+    further: tuple[tuple[Mark, Mark], ...] = ()
 
     def __post_init__(self) -> None:
         if self.kind not in KINDS or (self.kind == "join" and not self.other):
             raise InputError(f"an edit is one of {', '.join(KINDS)}, and a join has two points")
         if self.kind == "outline" and len(self.outline) < 3:
             raise InputError("an outline needs at least three points")
+        if self.kind == "align":
+            scans = {(here.scan, there.scan) for here, there in self.pairs}
+            if not 2 <= len(self.pairs) <= MOST_PAIRS or len(scans) > 1 or len(set(*scans)) < 2:
+                raise InputError("an alignment needs the same two or three places in each of two pictures")
+
+    @property
+    def pairs(self) -> list[tuple[Mark, Mark]]:
+        """The places that are the same."""
+        return [(self.at, self.other), *self.further] if self.other else []
 
     @property
     def marks(self) -> list[Mark]:
-        return [mark for mark in (*self.earlier, self.other, self.at) if mark]
+        """The lesions that it names."""
+        return [] if self.kind == "align" else [mark for mark in (*self.earlier, self.other, self.at) if mark]
 
     @property
     def row(self) -> dict[str, Any]:
@@ -90,6 +103,7 @@ class Edit:
             earlier=tuple(Mark(**mark) for mark in row.get("earlier", ())),
             as_of=str(row.get("as_of", "")),
             outline=tuple(Mark(at.scan, point).point for point in row.get("outline", ())),
+            further=tuple((Mark(**here), Mark(**there)) for here, there in row.get("further", ())),
         )
 
 
@@ -142,7 +156,7 @@ class Corrections:
             check_format(content["format"], FORMAT)
             edits = list(map(Edit.of, content["edits"]))
             pins = tuple(Pin(**row) for row in content["last_pins"])
-            if content["format"] < FORMAT:
+            if content["format"] < 3:
                 return cls(tuple(_from_format_2(edits)), pins)
             heading = Heading(**content["heading"])
             return cls(tuple(edits), pins, replace(heading, reviewed=tuple(heading.reviewed)))

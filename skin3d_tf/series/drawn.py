@@ -85,8 +85,8 @@ def outlined(visit: Visit, lesion: int, points: np.ndarray) -> Lesion:
 
 
 def in_crop(lesion: Lesion, mm_per_unit: float, middle_mm: np.ndarray, sides_mm: np.ndarray) -> list[list[float]]:
-    """Its drawn outline as `Crop.outline`, in the crop with this middle and these (2, 3) sides."""
-    offsets_mm = np.array(lesion.drawn) * mm_per_unit - middle_mm
+    """Its outline as `Crop.outline`, in the crop with this middle and these (2, 3) sides."""
+    offsets_mm = np.array(lesion.edge) * mm_per_unit - middle_mm
     return (offsets_mm @ np.linalg.pinv(sides_mm) + 0.5).round(4).tolist()
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from skin3d_tf.lesions.lesion import Crop
 from skin3d_tf.series import drawn
 from skin3d_tf.series.record import Series
+from skin3d_tf.series.sharp_crops import sharpened
 from skin3d_tf.skin.atlas import covered
 from skin3d_tf.skin.images import encode
 from skin3d_tf.tracking.appearance.change import Change
@@ -89,10 +90,12 @@ class Portraits:
             width_mm = float(self._widths[track] * self._true_mm[track])
             if taken:
                 self._stored[index, track], outline = taken
-                if entries.members[track] != DUMMY and (lesion := visit.lesions[entries.members[track]]).drawn:
-                    sides = entries.axes[track] * self._widths[track]
-                    outline = drawn.in_crop(lesion, visit.mm_per_unit, entries.points[track], sides)
-                crops[track] = Crop(taken[0][0], round(width_mm, 2) if np.isfinite(width_mm) else None, outline)
+                lesion = visit.lesions[entries.members[track]] if entries.members[track] != DUMMY else None
+                frame = entries.points[track], entries.axes[track] * self._widths[track]
+                if lesion and lesion.drawn:
+                    outline = drawn.in_crop(lesion, visit.mm_per_unit, *frame)
+                crop = Crop(taken[0][0], round(width_mm, 2) if np.isfinite(width_mm) else None, outline)
+                crops[track] = sharpened(crop, skin, lesion, *frame) if lesion else crop
         return crops
 
     def _viewing(self, track: int, earlier: int, later: int) -> Viewing:

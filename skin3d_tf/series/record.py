@@ -52,7 +52,7 @@ class Series:
         album: Which captures are of one visit.
         overlaps: Where a visit has several captures: the warp of each pair that shares skin. No others are related.
         close_ups: The related pairs that are aligned on one lesion alone.
-        aligned_by_hand: Those whose overlap follows from lesions that a person joined.
+        aligned_by_hand: Those whose overlap follows from points that a person placed, or lesions that they joined.
     """
 
     method: Method
@@ -198,7 +198,7 @@ class Series:
             sides,
             known.tolist(),
             visits_apart,
-            len(overlap or ()),
+            overlap and digest_of(overlap.points.tolist(), overlap.reach.tolist()),
         )
         kept = self.memo.get("links", inputs, compute)
         return Link(**kept | {way: Fates(**kept[way]) for way in ("forward", "backward")})

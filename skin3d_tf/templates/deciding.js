@@ -1,7 +1,8 @@
 // What a person can decide about lesions. Edits name points on scans, as corrections.json does.
 
+import { offerAligning } from "aligning.js";
 import { choose, chosen } from "choice.js";
-import { pictureAt, SERIES, sighted } from "lesions.js";
+import { markAt, pictureAt, SERIES, sighted } from "lesions.js";
 import { panes, shownVisits } from "panes.js";
 import { byId, complain, control, make, onPress } from "shared/dom.js";
 import { edits } from "shared/edits.js";
@@ -16,11 +17,6 @@ import { distance, least } from "shared/values.js";
 
 const ON_IT_MM = 1.5; // a click this near to a lesion's middle is on it, however small it is
 
-/** @type {(visit: number, point: number[]) => {scan: string, point: number[]}} */
-const markAt = (visit, point) => {
-  const { identity, shift, mm_per_unit } = pictureAt(visit, point);
-  return { scan: identity, point: point.map((mm, axis) => (mm - shift[axis]) / mm_per_unit) };
-};
 /** @type {(lesion: Lesion, visit?: number) => ReturnType<typeof markAt>} By default, at its last sighting. */
 const markOf = (lesion, visit = sighted(lesion).at(-1)) => markAt(visit, lesion.sightings[visit].point);
 /** @param {Lesion} lesion */
@@ -111,7 +107,7 @@ const add = (hit, pane) => hit && follow({ kind: "add", at: markAt(pane.visit, h
 
 /** @param {Lesion | undefined} lesion */
 function showDecisions(lesion) {
-  control("all-as-found").disabled = !state.corrected.length && !state.removed.length;
+  control("all-as-found").disabled = !(state.corrected.length + state.removed.length + state.alignments.length);
   byId("removed").hidden = !state.removed.length;
   byId("removed").replaceChildren(
     "Removed:",
@@ -154,4 +150,5 @@ export function offerTools() {
     (text) => ({ kind: "note", at: markOf(chosen()), text }),
   );
   onShow(() => showDecisions(chosen()));
+  offerAligning();
 }

@@ -1,6 +1,18 @@
 // The chosen lesion: its pictures at each visit, its notes and its figures.
 
-import { growthOf, needsLook, notesOf, pictures, SERIES, sighted, sizeOrLack, verdictOf, visitTitle } from "lesions.js";
+import { historyOf } from "history.js";
+import {
+  ASSUMED,
+  growthOf,
+  needsLook,
+  notesOf,
+  pictures,
+  SERIES,
+  sighted,
+  sizeOrLack,
+  verdictOf,
+  visitTitle,
+} from "lesions.js";
 import { shownVisits } from "panes.js";
 import { portrait, sign, sizeChart } from "portraits.js";
 import { byId, control, figures, make } from "shared/dom.js";
@@ -44,20 +56,16 @@ function showPortraits(lesion) {
 
 /** @param {Lesion} lesion */
 function figuresOf(lesion) {
-  /** @type {(name: string, digits: number, unit?: string) => string} At each visit that measured it, oldest first. */
-  const overTime = (name, digits, unit = "") => {
-    const values = sighted(lesion).map((visit) => fixed(lesion.sightings[visit].measures[name], digits));
-    return values.some(Boolean) ? values.map((value) => value || "?").join(" → ") + unit : "";
-  };
+  const once = sighted(lesion).length < 2 ? lesion.measures : {};
   return figures([
     ["Growth", growthOf(lesion)],
     ["Colour shift", fixed(lesion.colour_change, 1, " ΔE")],
-    ["Confidence", SERIES && lesion.confidence !== null && percent(lesion.confidence)],
+    ["Confidence", SERIES && (lesion.assumed ? "assumed" : lesion.confidence !== null && percent(lesion.confidence))],
     ["Unlikeness", fixed(lesion.unlikeness, 1)],
-    ["Longest", overTime("longest_mm", 1, " mm")],
-    ["Contrast", overTime("contrast", 0, " ΔE")],
-    ["Irregularity", overTime("irregularity", 2)],
-    ["Asymmetry", overTime("asymmetry", 2)],
+    ["Longest", fixed(once.longest_mm, 1, " mm")],
+    ["Contrast", fixed(once.contrast, 0, " ΔE")],
+    ["Irregularity", fixed(once.irregularity, 2)],
+    ["Asymmetry", fixed(once.asymmetry, 2)],
   ]);
 }
 
@@ -81,10 +89,15 @@ export function showDetails(lesion, listed) {
   byId("name").textContent = [`Lesion ${lesion.label}`, lesion.site].filter(Boolean).join(", ");
   byId("verdict").replaceChildren(sign(lesion.state), verdictOf(lesion), lesion.checked ? " ✓" : "");
   byId("verdict").className = `badge ${needsLook(lesion) ? "check" : lesion.checked ? "done" : ""}`;
-  byId("reason").textContent = lesion.not_compared && `Not compared: ${lesion.not_compared}.`;
+  byId("reason").textContent = [
+    lesion.not_compared && `Not compared: ${lesion.not_compared}.`,
+    lesion.assumed && ASSUMED,
+  ]
+    .filter(Boolean)
+    .join(" ");
   showPortraits(lesion);
   const inTheField = session ? sighted(lesion).at(-1) : undefined;
   byId("notes").replaceChildren(...notesOf(lesion, inTheField).map((note) => make("p", {}, note)));
-  byId("growth").replaceChildren(...sizeChart(lesion));
+  byId("growth").replaceChildren(...sizeChart(lesion), ...(sighted(lesion).length > 1 ? historyOf(lesion) : []));
   byId("figures").replaceChildren(...figuresOf(lesion));
 }

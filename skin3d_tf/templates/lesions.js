@@ -28,6 +28,7 @@ import { fixed, least } from "shared/values.js";
  * @property {boolean} needs_look
  * @property {boolean} checked
  * @property {string} not_compared Why, if it was not.
+ * @property {boolean} assumed Whether its close-ups are only taken to show one lesion.
  * @property {string[]} kinds Of change.
  * @property {string} site
  * @property {number | null} size
@@ -40,6 +41,7 @@ import { fixed, least } from "shared/values.js";
  * @property {Sighting[]} sightings One for each visit.
  */
 
+export const ASSUMED = "Its close-ups are only taken to show one lesion. Check that, and confirm it in review.";
 export const SERIES = scene.visits.length > 1;
 /** @type {Map<number, any>} By capture. A visit's pictures lie side by side, each moved by its `shift`. */
 export const pictures = new Map(scene.visits.flatMap((visit) => visit.pictures.map((own) => [own.capture, own])));
@@ -50,6 +52,12 @@ const outside = ({ bounds: [low, high] }, point) =>
 
 /** @type {(visit: number, point: number[]) => any} */
 export const pictureAt = (visit, point) => least(scene.visits[visit].pictures, (own) => outside(own, point));
+
+/** @type {(visit: number, point: number[]) => {scan: string, point: number[]}} As corrections.json names a place. */
+export const markAt = (visit, point) => {
+  const { identity, shift, mm_per_unit } = pictureAt(visit, point);
+  return { scan: identity, point: point.map((mm, axis) => (mm - shift[axis]) / mm_per_unit) };
+};
 
 /**
  * Move the sightings to where their pictures lie. A place beyond its picture's edge would be on a neighbour.
@@ -117,7 +125,10 @@ export function verdictOf({ state, kinds }) {
  */
 export function sizeOrLack(seen) {
   if (seen.id === null) return seen.status ?? (seen.shown ? "not there" : "cannot tell");
-  return [fixed(seen.size, 1, " mm"), seen.drawn.length && "drawn"].filter(Boolean).join(", ");
+  const unscaled = SERIES && !pictures.get(seen.capture).scaled;
+  return [fixed(seen.size, 1, " mm") || (unscaled && "no scale"), seen.drawn.length && "drawn"]
+    .filter(Boolean)
+    .join(", ");
 }
 
 /**

@@ -1,6 +1,6 @@
 // A lesion's pictures: its crop at each visit, the sign of its state, and its size over time.
 
-import { SERIES, visitTitle } from "lesions.js";
+import { pictures, SERIES, visitTitle } from "lesions.js";
 import { make } from "shared/dom.js";
 import { scene } from "shared/page.js";
 import { vector } from "shared/shapes.js";
@@ -82,7 +82,7 @@ export function portrait(lesion, visit, details = null) {
       ...(details?.outline ? changedParts(lesion, visit) : []),
     ),
   );
-  if (details && crop.width_mm && scene.visits[visit].scaled) {
+  if (details && crop.width_mm && pictures.get(lesion.sightings[visit].capture).scaled) {
     const mm = [20, 10, 5, 2, 1].find((length) => length < 0.45 * side * crop.width_mm) ?? 1;
     const length = (100 * mm) / (side * crop.width_mm);
     picture.append(

@@ -1,7 +1,9 @@
 // The printout for a patient's file: what needs a look, where each lesion is, and a table of the rest.
 
 import { filtersInForce, listedLesions } from "gallery.js";
+import { historyOf, isFollowedCloseUp } from "history.js";
 import {
+  ASSUMED,
   growthOf,
   needsLook,
   notesOf,
@@ -15,7 +17,7 @@ import {
 } from "lesions.js";
 import { overviews, visitOnPaper } from "overview.js";
 import { loadSurfaces } from "panes.js";
-import { portrait, sign } from "portraits.js";
+import { portrait, sign, sizeChart } from "portraits.js";
 import { byId, control, make } from "shared/dom.js";
 import { edits } from "shared/edits.js";
 import { onShow, scene, state } from "shared/page.js";
@@ -73,7 +75,7 @@ function opening(listed) {
 }
 
 /**
- * With its first picture and its latest, and the one before that.
+ * With its first picture and its latest, and the one before that. A close-up has all, and its measures over time.
  * @param {Lesion} lesion
  */
 function entry(lesion) {
@@ -91,7 +93,7 @@ function entry(lesion) {
     lesion.site,
     lesion.ratio && `Diameter ${growthOf(lesion)}`,
     lesion.not_compared && `${lesion.state === "not compared" ? "" : "Not compared: "}${lesion.not_compared}`,
-    lesion.state === "uncertain" && "Its match between the visits is not sure",
+    lesion.assumed ? ASSUMED : lesion.state === "uncertain" && "Its match between the visits is not sure",
     lesion.checked && "Confirmed ✓",
     ...notesOf(lesion),
   ];
@@ -102,7 +104,15 @@ function entry(lesion) {
     make("p", { className: needsLook(lesion) ? "flag" : "" }, verdictOf(lesion)),
     ...facts.filter(Boolean).map((fact) => make("p", {}, fact)),
   );
-  return make("div", { className: "entry" }, ...visits.map(picture), words);
+  if (!isFollowedCloseUp(lesion)) return make("div", { className: "entry" }, ...visits.map(picture), words);
+  const figures = make(
+    "div",
+    { className: "figures-over-time" },
+    ...historyOf(lesion),
+    make("div", {}, ...sizeChart(lesion)),
+  );
+  const all = make("div", { className: "all-visits" }, ...[...scene.visits.keys()].map(picture));
+  return make("div", { className: "entry close-up" }, words, all, figures);
 }
 
 /** @param {Lesion[]} lesions */
@@ -154,7 +164,8 @@ function compose() {
       make("div", { className: "entries" }, ...own),
     );
   const waiting = listed.filter(needsLook);
-  const noted = (lesion) => !QUIET.includes(lesion.state) || lesion.kinds.length || notesOf(lesion).length;
+  const noted = (lesion) =>
+    !QUIET.includes(lesion.state) || lesion.kinds.length || notesOf(lesion).length || isFollowedCloseUp(lesion);
   const others = listed.filter((lesion) => !needsLook(lesion) && noted(lesion));
   const titles = {
     stable: "Stable",
@@ -169,7 +180,7 @@ function compose() {
   byId("pages").replaceChildren(
     ...opening(listed).filter(Boolean),
     ...section(`Needs a look: ${waiting.length}`, entries(waiting)),
-    ...section(`Confirmed, excised or with a note: ${others.length}`, entries(others)),
+    ...section(`Confirmed, excised, close up or with a note: ${others.length}`, entries(others)),
     ...section("Where they are", overviews(listed)),
     ...rest,
   );

@@ -52,6 +52,7 @@ function wire(pane) {
     pane.drawCaptions(context);
     pane.drawChosen(context, chosen());
     if (tool?.drawnIn?.() === pane) drawStroke(pane.view, context);
+    tool?.draw?.(pane, context);
   };
   pane.view.onClick = (hit) => (tool ? tool.click(hit, pane) : choose(pane.lesionAt(hit, state.lesions), false));
   if (scene.visits.every((visit) => visit.whole)) pane.view.showWhole = () => turnAll(1);

@@ -1,29 +1,44 @@
 """Two close-ups of one lesion. Over years the skin around changes more than it does, so they are aligned on it."""
 
+import cv2
 import numpy as np
 
+from skin3d_tf.lesions.fine_outline import LEAST_SHARE
 from skin3d_tf.skin.skins import PhotographedSkin
-from skin3d_tf.tracking.appearance.shading import radii
 from skin3d_tf.tracking.register.grain import Picture
 from skin3d_tf.tracking.register.warp import Warp
 from skin3d_tf.tracking.stages import Side
-from tf_meshcnn.mesh.core import tangent_axes
 
 WIDEST_MM = 100.0  # of the short side of a close-up with a scale
-LEAST_SHARE = 0.06  # of the short side, that the lesion takes in any other. On a face a mole of 10 mm takes half that
-LEAST_SKIN = 0.5  # of such a picture. A portrait has about a quarter
+TIGHT_MM = 50.0  # likewise, of one that can be nothing else
+LEAST_SKIN = 0.5  # of a close-up without a scale. A portrait has about a quarter
 OFF_CENTRE = 0.35  # of the width and the height, at most
 CENTRED = 0.2  # likewise, as a standard deviation
 TURNS = np.radians(np.arange(0, 360, 4))
-SIDE_PX = 41
-DIAMETERS_ACROSS = 1.6  # further out lie the pen ring and the ruler, which are placed anew each time
+RINGS = np.linspace(0.1, 1.35, 16)  # in radii. Further out lie the pen ring and the ruler, which are placed anew
+BLUR = 0.07  # likewise
+RADIUS_PX = 20
+SIDE_PX = 63
+AS_HELD = np.radians(22)  # a camera that is held in the same way is turned by less
+# These are correlations. Real moles that had changed much reached about 0.55 at a wrong turn.
+ALIKE = 0.58
+CLEARLY_BETTER = 0.1
+
+
+def _size_mm(skin: PhotographedSkin) -> np.ndarray:
+    return np.array(skin.photograph.image.shape[1::-1]) * skin.mm_per_pixel
+
+
+def is_tight(side: Side) -> bool:
+    """Whether its scale alone says that it is a close-up, even if no lesion was found in it."""
+    return isinstance(side.skin, PhotographedSkin) and side.scaled and bool(_size_mm(side.skin).min() <= TIGHT_MM)
 
 
 def subject_of(side: Side) -> int | None:
     """The lesion that a photograph is about, if it is a close-up: the large, clear one near its middle."""
     if not isinstance(side.skin, PhotographedSkin) or not side.lesions:
         return None
-    size_mm = np.array(side.skin.photograph.image.shape[1::-1]) * side.skin.mm_per_pixel
+    size_mm = _size_mm(side.skin)
     offsets = np.abs(side.sites.points[:, :2] / size_mm - 0.5)
     scores = np.array([lesion.score or 1.0 for lesion in side.lesions])
     best = int(np.argmax(scores**2 * side.diameters * np.exp(-(offsets**2).sum(1) / (2 * CENTRED**2))))
@@ -34,28 +49,41 @@ def subject_of(side: Side) -> int | None:
     return best if near and offsets[best].max() <= OFF_CENTRE else None
 
 
-def _looks(side: Side, lesion: int, steps: np.ndarray) -> np.ndarray:
-    """(k, pixels): a disc of log brightness around a lesion for each of `steps` (k, 2, 3), at one mean and contrast."""
-    points = np.tile(side.sites.points[lesion], (len(steps), 1))
-    patches = side.skin.patches(points, steps, SIDE_PX, hair=False)[:, radii(SIDE_PX) <= SIDE_PX / 2]
-    brightness = np.log(patches.mean(2) + 8)
-    shown = patches.any(2)
-    brightness = shown * (brightness - np.mean(brightness, 1, keepdims=True, where=shown))
-    return brightness / (np.linalg.norm(brightness, axis=1, keepdims=True) + 1e-9)
+def _unrolled(side: Side, lesion: int) -> np.ndarray:
+    """(rings, turns): its log brightness along circles, less each circle's mean, which no turn changes."""
+    edge = np.array(side.lesions[lesion].edge, "f4").reshape(-1, 3)[:, :2].copy()
+    middle = side.sites.points[lesion]
+    if isinstance(side.skin, PhotographedSkin) and len(edge) and (moments := cv2.moments(edge))["m00"]:
+        middle = np.array([moments["m10"], moments["m01"], 0]) / moments["m00"] * side.skin.mm_per_pixel
+    steps = np.eye(3)[None, :2] * side.diameters[lesion] / 2 / RADIUS_PX
+    patch = side.skin.patches(middle[None], steps, SIDE_PX, hair=False)[0]
+    brightness = np.log(cv2.GaussianBlur(patch.mean(2, dtype="f4"), (0, 0), BLUR * RADIUS_PX) + 8)
+    places = (SIDE_PX // 2 * (1 + 1j) + RADIUS_PX * np.outer(RINGS, np.exp(1j * TURNS))).astype("c8")
+    rings = cv2.remap(brightness, places.real.copy(), places.imag.copy(), cv2.INTER_LINEAR)
+    rings = (rings - rings.mean(1, keepdims=True)) * np.sqrt(RINGS)[:, None]
+    return rings / (np.linalg.norm(rings) + 1e-9)
 
 
-def on_their_subjects(first: Side, second: Side, subjects: tuple[int, int]) -> Warp:
-    """One anchor, with the turn at which the two lesions look most alike.
+def _turn(first: np.ndarray, second: np.ndarray) -> tuple[float, bool]:
+    """From one of `_unrolled` to another, and whether the lesion shows it.
+
+    A round or much changed lesion does not, and an oval fits two ways. The camera was then most likely held as before.
+    """
+    likeness = np.fft.irfft((np.fft.rfft(first).conj() * np.fft.rfft(second)).sum(0))
+    as_held = np.where(np.cos(TURNS) > np.cos(AS_HELD), likeness, -1)
+    if likeness.max() < ALIKE:
+        return 0.0, False
+    return float(TURNS[(likeness if likeness.max() > as_held.max() + CLEARLY_BETTER else as_held).argmax()]), True
+
+
+def on_their_subjects(first: Side, second: Side, subjects: tuple[int, int]) -> tuple[Warp, bool]:
+    """One anchor, with the turn at which the two lesions look most alike; and whether any turn makes them alike.
 
     Unless both pictures have a scale, the lesions are brought to one size, and nothing is known of growth.
     """
     here, there = first.sites[np.array(subjects[:1])], second.sites[np.array(subjects[1:])]
-    diameters = first.diameters[subjects[0]], second.diameters[subjects[1]]
-    cos, sin, zero = np.cos(TURNS), np.sin(TURNS), 0 * TURNS
-    turns = np.array([[cos, sin, zero], [-sin, cos, zero], [zero, zero, zero + 1]]).transpose(2, 0, 1)
-    steps = tangent_axes(here.normals) * DIAMETERS_ACROSS / SIDE_PX
-    likeness = (
-        _looks(second, subjects[1], diameters[1] * steps @ turns) @ _looks(first, subjects[0], diameters[0] * steps)[0]
-    )
-    zoom = 1.0 if first.scaled and second.scaled else diameters[1] / diameters[0]
-    return Warp(here.points, here.normals, there.points, zoom * turns[[likeness.argmax()]])
+    turn, shown = _turn(_unrolled(first, subjects[0]), _unrolled(second, subjects[1]))
+    zoom = 1.0 if first.scaled and second.scaled else second.diameters[subjects[1]] / first.diameters[subjects[0]]
+    cos, sin = np.cos(turn), np.sin(turn)
+    maps = zoom * np.array([[[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]]])
+    return Warp(here.points, here.normals, there.points, maps), shown

@@ -10,7 +10,7 @@ from skin3d_tf.tracking.appearance.likeness import likeness
 from skin3d_tf.tracking.appearance.optics import Optics, OpticsField
 from skin3d_tf.tracking.appearance.presence import SEARCHED_SPREADS, SIDE_PX, UNDECIDED, Sought, look_for
 from skin3d_tf.tracking.assignment import DUMMY
-from skin3d_tf.tracking.close_ups import on_their_subjects, subject_of
+from skin3d_tf.tracking.close_ups import is_tight, on_their_subjects, subject_of
 from skin3d_tf.tracking.pairing import errors_mm, pair_lesions
 from skin3d_tf.tracking.register.features import register_by_grain
 from skin3d_tf.tracking.register.growth import darker_by, grow, register
@@ -263,13 +263,15 @@ def _calibrated(fates: Fates) -> Fates:
     return replace(fates, confidence=np.where(fates.verdicts == THERE, tempered, fates.confidence))
 
 
-def _link_close_ups(forward: _Way, backward: _Way, subjects: tuple[int, int]) -> Link:
-    """Join the two subjects, with no confidence. Of other lesions nothing is known."""
+def _link_close_ups(forward: _Way, backward: _Way, subjects: list[int | None]) -> Link:
+    """Join the two subjects, if both were found, with no confidence. Of other lesions nothing is known."""
     rows = [np.flatnonzero(way.first.open == own) for way, own in zip((forward, backward), subjects)]
     if all(map(len, rows)):
-        warp = on_their_subjects(forward.first, forward.second, subjects)
+        here, there = (way.first.open[own[0]] for way, own in zip((forward, backward), rows))
+        warp, turn_shown = on_their_subjects(forward.first, forward.second, (here, there))
+        spread = np.array([SPOT_ERROR_MM if turn_shown else FIRM_MM])
         for way, own, anchor in zip((forward, backward), rows, (warp, warp.reversed())):
-            way.expect(own, Guess(anchor.reach, anchor.normals, anchor.maps, np.array([SPOT_ERROR_MM])))
+            way.expect(own, Guess(anchor.reach, anchor.normals, anchor.maps, spread))
         _join((forward, backward), rows[0], rows[1], np.array([np.nan]))
     return Link(forward.fates, backward.fates, scale=1.0, shares_skin=True, close_ups=True)
 
@@ -281,8 +283,9 @@ def link_by_skin(pair: Pair) -> Link:
     warp = _anchors(pair) if coloured or not pair.whole else Warp.empty()
     forward = _Way.begin(first, second, Warp.empty().carry(first.sites[first.open]))
     backward = _Way.begin(second, first, Warp.empty().carry(second.sites[second.open]))
-    if not warp and (here := subject_of(first)) is not None and (there := subject_of(second)) is not None:
-        return _link_close_ups(forward, backward, (here, there))
+    subjects = [] if warp else [subject_of(first), subject_of(second)]
+    if subjects and all(own is not None or is_tight(side) for own, side in zip(subjects, (first, second))):
+        return _link_close_ups(forward, backward, subjects)
     warp = _pair_by_warp(forward, backward, warp, FIRM_MM if pair.whole else PAIRED_WITHIN_MM)
     if pair.whole:
         _pair_on_template(forward, backward, _with(warp, _known_pairs(pair)), pair.successive)

@@ -5,10 +5,13 @@ import numpy as np
 import pytest
 
 from skin3d_tf.follow import follow
+from skin3d_tf.lesions.lesion import Lesion
+from skin3d_tf.lesions.measure import measure_in_photograph
 from skin3d_tf.results.ranking import state_of
+from skin3d_tf.series.close_up_change import NO_SCALE
 from skin3d_tf.series.correct import correct, mark_of
 from skin3d_tf.series.corrections import Edit
-from skin3d_tf.tracks import NO_SCALE, list_tracks
+from skin3d_tf.tracks import list_tracks
 from skin3d_tf.visit import Source
 from tests import freckles
 from tests.freckles import BROWN, MOLES, PIXEL_MM, boxes, photograph, plain_skin, skin, view
@@ -40,9 +43,33 @@ def test_close_ups_are_aligned_on_their_mole_and_need_a_scale_to_show_growth(tmp
     assert np.arctan2(turn[0, 1], turn[0, 0]) == pytest.approx(2.0, abs=0.15)
     if scaled:
         assert same.change.ratio == pytest.approx(1, abs=0.04) and not same.change.kinds
+        assert same.assumed and state_of([first, same]) == "uncertain"
         assert grown.change.ratio == pytest.approx(1.4, abs=0.08) and "grew" in grown.change.kinds
     else:
         assert same.not_compared == grown.not_compared == NO_SCALE and state_of([first, same, grown]) == "not compared"
+
+
+def test_growth_shows_across_a_close_up_without_a_scale_and_one_without_the_mole(tmp_path, monkeypatch):
+    takes = [(1.0, 6.0), (1.2, 7.0), (0.01, 6.0), (1.4, 5.0)]  # growth and zoom
+    paths, found = zip(
+        *(close_up(tmp_path / f"{k}.jpg", k, size, view(0, zoom)) for k, (size, zoom) in enumerate(takes))
+    )
+    freckles.detect_as(monkeypatch, paths, [*found[:2], [], found[3]])
+    scales = [None if k == 1 else PIXEL_MM / zoom for k, (_, zoom) in enumerate(takes)]
+    (track,) = list_tracks(follow([Source(path, mm_per_pixel=mm) for path, mm in zip(paths, scales)]))
+    assert [seen.status for seen in track] == ["baseline", "matched", "unseen", "matched"]
+    assert "grew" in track[3].change.kinds and track[3].since_first.ratio == pytest.approx(1.4, abs=0.06)
+    widths = [np.ptp(track[k].crop.outline, axis=0).max() for k in (0, 3)]
+    assert widths[1] / widths[0] == pytest.approx(1.4, abs=0.08)
+
+
+def test_a_close_ups_outline_takes_in_a_paler_lobe():
+    image = np.full((400, 400, 3), SKIN, "f4")
+    cv2.ellipse(image, (250, 200), (50, 22), 0, 0, 360, (SKIN * (1 - 0.5 * BROWN)).tolist(), -1)
+    cv2.circle(image, (160, 200), 60, (45, 30, 30), -1)
+    image = cv2.GaussianBlur(image, (0, 0), 1.5).astype(np.uint8)
+    measured = measure_in_photograph(Lesion("1", "detector", box=[80, 120, 320, 280]), image, 0.06, 20)
+    assert measured.measures["longest_mm"] == pytest.approx(12, abs=0.4)
 
 
 def test_a_close_up_joins_its_lesion_in_the_overview_by_its_skin_or_by_hand(tmp_path, monkeypatch):
