@@ -17,7 +17,7 @@ MOST_NAMED = 4  # pictures in a summary
 NOT_AGAIN = "not photographed again"
 PARTLY_AGAIN = "only partly photographed again"
 NOT_BEFORE = "not photographed before"
-CLOSE_UP = "taken to show the same lesion as the close-up before"
+CLOSE_UP = "matched by assumption"
 BY_HAND = "aligned by hand"
 ALONE = "not placed: it shares no skin with another picture"
 
@@ -67,7 +67,12 @@ def list_pictures(series: Series, tracks: Sequence[Track]) -> list[Picture]:
 
 def in_words(pictures: Sequence[Picture]) -> str:
     """The remarks without their causes, to follow a summary."""
-    remarks = [f"; {one.picture} is {one.remark.partition(':')[0]}" for one in pictures if one.remark]
+    remarks = [
+        f"; {one.picture} is {one.remark.partition(':')[0]}" for one in pictures if one.remark not in ("", CLOSE_UP)
+    ]
+    remarks[:0] = ["; the close-ups are only assumed to show one lesion"] * any(
+        CLOSE_UP in one.remark for one in pictures
+    )
     shortened = len(remarks) > MOST_NAMED or any(":" in one.remark for one in pictures)
     return "".join(remarks[:MOST_NAMED]) + (f"; {FILE} says more" if shortened else "")
 

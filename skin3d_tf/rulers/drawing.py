@@ -20,10 +20,12 @@ def with_reading(image: np.ndarray, ruler: Ruler | None) -> np.ndarray:
     along = np.array([y, -x]) / np.hypot(x, y)
     bar = ruler.ticks[0].mean(0) + np.outer([0, BAR_MM * pitch_px], along)
     cv2.polylines(drawn, list(np.rint([*ruler.ticks, bar]).astype(np.int32)), False, COLOUR, width, cv2.LINE_AA)
-    font = cv2.FONT_HERSHEY_SIMPLEX, max(pitch_px / 20, 0.4)
+    font = cv2.FONT_HERSHEY_SIMPLEX, max(pitch_px / 40, 0.4)
     label = f"{BAR_MM} mm" + "?" * ruler.glimpsed
     size = np.array(cv2.getTextSize(label, *font, width)[0])
-    across = np.array([x, y]) / np.hypot(x, y)
-    inwards = across * np.sign(across @ (np.divide(image.shape[1::-1], 2) - bar.mean(0)))
-    corner = bar.mean(0) + inwards * (size[0] / 2 + 2 * pitch_px) + size * [-0.5, 0.5]
+    corner = (bar.mean(0) - size / 2).clip(
+        0, np.subtract(image.shape[1::-1], size)
+    )  # on the ruler, where it hides no skin
+    cv2.rectangle(drawn, *np.rint([corner - 2, corner + size + 2]).astype(int).tolist(), (255, 255, 255), cv2.FILLED)
+    corner[1] += size[1]
     return cv2.putText(drawn, label, np.rint(corner).astype(int).tolist(), *font, COLOUR, width, cv2.LINE_AA)

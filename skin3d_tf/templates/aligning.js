@@ -20,7 +20,8 @@ const HINT =
 function alignTool() {
   /** @type {{visit: number, capture: number, point: number[]}[]} Their order within each picture pairs them. */
   const clicks = [];
-  const byPicture = () => [...Map.groupBy(clicks, ({ capture }) => capture).values()];
+  const byPicture = () =>
+    [...new Set(clicks.map(({ capture }) => capture))].map((own) => clicks.filter(({ capture }) => capture === own));
   const redraw = () => {
     const pairs = Math.min(...[0, 1].map((side) => byPicture()[side]?.length ?? 0));
     const enough = `${pairs} places are paired. Press Apply${pairs < MOST ? ", or add a third off their line" : ""}.`;

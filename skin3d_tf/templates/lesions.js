@@ -41,7 +41,7 @@ import { fixed, least } from "shared/values.js";
  * @property {Sighting[]} sightings One for each visit.
  */
 
-export const ASSUMED = "Its close-ups are only taken to show one lesion. Check that, and confirm it in review.";
+export const ASSUMED = "Its close-ups are only assumed to show one lesion; confirm that in review.";
 export const SERIES = scene.visits.length > 1;
 /** @type {Map<number, any>} By capture. A visit's pictures lie side by side, each moved by its `shift`. */
 export const pictures = new Map(scene.visits.flatMap((visit) => visit.pictures.map((own) => [own.capture, own])));
