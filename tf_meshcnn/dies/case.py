@@ -9,6 +9,7 @@ import numpy as np
 from tf_meshcnn.app.errors import InputError
 from tf_meshcnn.dies.finding.survey import same_tooth
 from tf_meshcnn.dies.measuring.report import Report, common_axis, report_on
+from tf_meshcnn.dies.measuring.room import Bite
 from tf_meshcnn.dies.prepare import Cast
 from tf_meshcnn.dies.result import SURE, FinishLine
 from tf_meshcnn.mesh.core import lengths
@@ -75,9 +76,15 @@ class Case:
     last_serial: int = 0
 
     @property
+    def collides(self) -> bool:
+        """Whether a stump, or a tooth beside one, passes through the antagonist."""
+        clearances = (one.report.clearance for one in self.preparations)
+        return any(own.bite is Bite.SUNK or (own.least_mm or 0) < 0 for own in clearances)
+
+    @property
     def doubts(self) -> int:
         """How many things need a look."""
-        return len(self.possible) + sum(one.line.confidence < SURE for one in self.preparations)
+        return len(self.possible) + self.collides + sum(one.line.confidence < SURE for one in self.preparations)
 
     @property
     def corrected(self) -> bool:

@@ -7,10 +7,11 @@ import numpy as np
 from tf_meshcnn.mesh.core import Mesh, lengths, tangent_axes, unit
 
 NORMALS = 3000  # drawn by area, to stand for all the faces
-SOFTNESS = 0.02  # the sine of about 1°, which makes the undercut's area smooth in the axis
+SOFTNESS = 0.02  # the sine of about 1°, which makes the undercut smooth in the axis
 DRAFT = 0.15  # walls within about this sine of an undercut count a little, which centres the axis where many have none
-DRAFT_WEIGHT = 0.1
-SHARE_A_MM = 0.2  # trimming 0.1 mm off a neighbour is taken to be as bad as blocking out 2% of the preparation
+DRAFT_WEIGHT = 0.015
+STEEP = 0.3  # an overhang of this sine counts double, so that one which cannot be avoided is shared out evenly
+OVERHANG_A_MM = 0.03  # trimming 0.1 mm off a neighbour is taken to be as bad as 1° of overhang on a sixth of the stump
 SEARCH_STEPS = (0.2, 0.05, 0.012, 0.003)  # tangents of the grids' angles, from 11° to 0.2°
 GRID = np.stack(np.meshgrid(np.arange(-3, 4), np.arange(-3, 4)), 2).reshape(-1, 2)
 
@@ -18,7 +19,9 @@ Blocking = Callable[[np.ndarray], np.ndarray]
 
 
 def insertion_axis(*preparations: Mesh, blocking: Blocking | None = None) -> np.ndarray:
-    """The unit vector, pointing off the teeth, from which the least area of the `preparations` faces away.
+    """The unit vector, pointing off the teeth, along which the `preparations` overhang least.
+
+    An overhang counts by its angle. Counted by area alone, the best axis for parallel walls would give one side up.
 
     `blocking` gives, for axes (a, 3), how many millimetres of neighbouring teeth are in the way (a,).
     """
@@ -30,15 +33,16 @@ def insertion_axis(*preparations: Mesh, blocking: Blocking | None = None) -> np.
     for step in SEARCH_STEPS:
         candidates = unit(axis + step * GRID @ tangent_axes(axis[None])[0])
         facing = normals @ candidates.T.astype(np.float32)
-        shares = (_soft_step(facing / SOFTNESS) + DRAFT_WEIGHT * _soft_step(facing / DRAFT)).mean(0)
-        costs = shares + SHARE_A_MM * blocking(candidates) if blocking else shares
+        overhangs = _soft_ramp(-facing, SOFTNESS)
+        own = (overhangs * (1 + overhangs.clip(max=STEEP) / STEEP) + DRAFT_WEIGHT * _soft_ramp(-facing, DRAFT)).mean(0)
+        costs = own + OVERHANG_A_MM * blocking(candidates) if blocking else own
         axis = candidates[costs.argmin()]
     return axis
 
 
-def _soft_step(values: np.ndarray) -> np.ndarray:
-    """From one for negative values to zero for positive ones."""
-    return (1 - np.tanh(values / 2)) / 2
+def _soft_ramp(values: np.ndarray, width: float) -> np.ndarray:
+    """The positive part, with its corner rounded."""
+    return values.clip(min=0) + width * np.log1p(np.exp(-np.abs(values) / width))
 
 
 def top_of(preparation: Mesh, axis: np.ndarray) -> np.ndarray:

@@ -1,12 +1,13 @@
 """`meshcnn finish-line` as a function on files."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from tf_meshcnn.app.batch import Outcome, attempt_all, conclude, gather
-from tf_meshcnn.app.errors import InputError, about
+from tf_meshcnn.app.errors import InputError
 from tf_meshcnn.app.identity import model_identity, recipe_of
 from tf_meshcnn.app.store import names
 from tf_meshcnn.app.store.places import folders_for
@@ -23,12 +24,17 @@ from tf_meshcnn.mesh.core import Mesh
 from tf_meshcnn.mesh.files import READERS, UNREADABLE, is_scan, read_scan, write_scan
 from tf_meshcnn.mesh.scan import Scan
 
+ASTRAY = "its --antagonist is over no preparation; export both jaws in their bite, in the same units"
 
-def _with_antagonist(cast: Cast, antagonist: Mesh | None) -> Cast:
-    if antagonist is None:
-        return cast
-    with about("--antagonist"):
-        return Cast((*cast.shells, *prepare(antagonist, units=cast.units).shells), cast.units)
+
+def _against(case: Case, antagonist: Mesh) -> Case | None:
+    """None if the antagonist is over none of the preparations."""
+    cast = case.cast
+    with suppress(InputError):
+        opposed = case.on(Cast((*cast.shells, *prepare(antagonist, units=cast.units).shells), cast.units))
+        if any(shell >= len(cast.shells) for one in opposed.preparations for shell in one.report.clearance.shells):
+            return opposed
+    return None
 
 
 def _continued(earlier: Case, cast: Cast, model: FinishLineModel, near: np.ndarray | None) -> Case:
@@ -102,7 +108,10 @@ def finish_line_files(
             opposing = given or (read_scan(folder / ANTAGONIST).mesh if (folder / ANTAGONIST).is_file() else None)
             case = _case(scan.mesh, folder, network, point, units)
             case = case.numbered(numbering) if numbering else case
-            write_result(case.on(_with_antagonist(case.cast, opposing)), new, folder.name, scan.space)
+            opposed = _against(case, opposing) if opposing else None
+            if given and not opposed:
+                raise InputError(ASTRAY)
+            write_result(opposed or case, new, folder.name, scan.space)
             if opposing:
                 write_scan(new.folder / ANTAGONIST, Scan(opposing))
             new.recipe = recipe if point is None else ""  # with a point, the rest of the scan was not searched

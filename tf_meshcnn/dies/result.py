@@ -15,6 +15,7 @@ from tf_meshcnn.mesh.curves import length
 
 SURE = 0.8
 INDEPENDENT_MM = 2.0  # the length of line that errs as one: errors correlate over about 1 mm each way
+EDGE_MM = 0.15  # technicians draw within this of the edge itself
 LEAK_MM = 3.0  # half of this from the line, the border is no mere roughness of the mesh
 DOUBTFUL_RISK = 0.1  # over a few millimetres, this alone takes the confidence below `SURE`
 
@@ -80,14 +81,20 @@ class FinishLine:
         return clipped(self.die.mesh, self.heights_mm)
 
     @cached_property
+    def stump_mm(self) -> Mesh:
+        """The same without the strip along the line, which may lie under the edge and so face downwards."""
+        stump = clipped(self.die.mesh, self.heights_mm - EDGE_MM)
+        return stump if len(stump.faces) else self.preparation_mm
+
+    @cached_property
     def axis(self) -> np.ndarray:
         """The unit vector along which a crown comes off with the least undercut, whatever stands beside it."""
-        return insertion_axis(self.preparation_mm)
+        return insertion_axis(self.stump_mm)
 
     @property
     def undercut_mm2(self) -> float:
         """The area of the preparation that faces away from the axis."""
-        return undercut_mm2(self.preparation_mm, self.axis)
+        return undercut_mm2(self.stump_mm, self.axis)
 
     @cached_property
     def top_mm(self) -> np.ndarray:

@@ -118,6 +118,9 @@ def test_an_antagonist_from_its_own_file_stays_through_a_save_and_a_rerun(case):
     write_scan(case.parents[1] / "upper.stl", Scan(shapes.shifted(samples.sphere(12, 4), [0, 0, 18])))
     rerun(case, antagonist=case.parents[1] / "upper.stl")
     saved(case, {"kind": "confirm", "serial": 2})
+    write_scan(astray := case.parents[1] / "astray.stl", Scan(shapes.shifted(samples.sphere(12, 2), [0, 90, 18])))
+    (refused,) = finish_line_files([case.parents[1] / "two.stl"], case.parent, antagonist=astray)
+    assert "over no preparation" in refused.error.cause
     rerun(case)
     first, second = json.loads((case / "case.json").read_bytes())["preparations"].values()
     assert first["clearance_mm"] == pytest.approx(np.hypot(2.2, 13.2) - 12, abs=0.05) and first["bite"] == "unproven"

@@ -15,6 +15,7 @@ from tf_meshcnn.dies.measuring.room import Bite
 from tf_meshcnn.dies.prepare import Cast
 from tf_meshcnn.dies.result import FinishLine
 from tf_meshcnn.dies.sections import Slicer
+from tf_meshcnn.mesh.clipping import clipped
 from tf_meshcnn.mesh.core import join
 
 UP = np.array([0.0, 0.0, 1.0])
@@ -66,17 +67,51 @@ def test_a_neighbour_over_the_line_blocks_the_path_and_tilts_the_axis_within_the
     assert leaning.seating.blocked_mm < 0.05 and leaning.seating.undercut_mm2 < 0.5
 
 
-def test_a_second_scan_of_the_die_is_neither_neighbour_nor_antagonist():
-    doubled = report(stump(), shapes.shifted(stump(step=0.5, around=50), [0.05, 0, 0.05]))
+@pytest.mark.parametrize("shift", [[0.05, 0, 0.05], [0.3, 0.1, 0]])
+def test_a_second_scan_of_the_die_is_neither_neighbour_nor_antagonist(shift):
+    doubled = report(stump(), shapes.shifted(stump(step=0.5, around=50), shift))
     assert doubled.clearance.bite is Bite.NO_ANTAGONIST and doubled.seating.blocked_mm is None
 
 
-@pytest.mark.parametrize("lift, bite", [(0, Bite.CLOSED), (2, Bite.UNPROVEN)])
+def roof(height):
+    flat = samples.plane(40, 40).flipped()
+    return shapes.shifted(flat, UP * height - flat.vertices.mean(0))
+
+
+@pytest.mark.parametrize(
+    "lift, bite", [(0, Bite.CLOSED), (2, Bite.UNPROVEN), (9, Bite.UNPROVEN), (-1.3, Bite.SUNK), (-4.5, Bite.SUNK)]
+)
 def test_a_bite_is_closed_only_where_a_tooth_touches(lift, bite):
-    roof = samples.plane(40, 40).flipped()
-    roof = shapes.shifted(roof, UP * (6.5 + lift) - roof.vertices.mean(0))
-    clearance = report(stump(), roof, ball([10, 0, 2.5], 4)).clearance
-    assert clearance.bite is bite and clearance.least_mm == pytest.approx(1.5 + lift, abs=0.02)
+    found = report(stump(), roof(6.5 + lift), ball([10, 0, 2.5], 4))
+    assert found.clearance.bite is bite and found.clearance.least_mm == pytest.approx(1.5 + lift, abs=0.02)
+    assert not found.seating.blocked_mm
+
+
+def test_the_stump_itself_proves_no_bite():
+    cusped = shapes.turned([*shapes.BASE, (3.6, 0), (3.1, 5), (0.01, 4)])
+    assert report(cusped, roof(5.3)).clearance.bite is Bite.UNPROVEN
+
+
+def test_a_hole_in_the_antagonist_is_named_and_has_no_inside():
+    dome = ball([0, 0, 11])
+    clearance = report(stump(), clipped(dome, dome.vertices[:, 2] - 7)).clearance
+    assert clearance.bite is Bite.INCOMPLETE and clearance.least_mm == pytest.approx(2, abs=0.05)
+
+
+@pytest.mark.parametrize("convergence_deg", [0, -2, -8])
+def test_parallel_and_undercut_walls_keep_their_axis(convergence_deg):
+    found = report(stump(convergence_deg))
+    assert degrees_between(found.line.axis, UP) < 0.5 and found.height_mm == pytest.approx(5, abs=0.05)
+    assert found.walls.convergences_deg == pytest.approx(convergence_deg, abs=0.5)
+
+
+def test_a_line_just_under_the_edge_makes_no_undercut():
+    assert report(stump(), line=shapes.circle(4.47, -0.07)).seating.undercut_mm2 == 0
+
+
+def test_a_stump_whose_top_was_not_scanned_has_no_height():
+    mesh = stump()
+    assert np.isnan(report(clipped(mesh, 3.5 - mesh.vertices[:, 2])).height_mm)
 
 
 def test_an_antagonist_that_cuts_into_the_stump_gives_a_negative_clearance():
@@ -92,4 +127,4 @@ def test_a_common_axis_lies_between_two_stumps(apart_deg, fits):
         reports.append(report(mesh.moved(turn.apply(mesh.vertices.copy())), line=turn.apply(shapes.circle())))
     axis = common_axis(reports)
     assert (sum(one.along(axis).undercut_mm2 for one in reports) < 0.5) == fits
-    assert not fits or degrees_between(axis, UP) < 1
+    assert degrees_between(axis, UP) < 1

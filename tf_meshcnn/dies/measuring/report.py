@@ -11,8 +11,11 @@ from tf_meshcnn.dies.measuring.room import Clearance, Neighbours, room_of
 from tf_meshcnn.dies.measuring.walls import Walls, edge_at, walls_of
 from tf_meshcnn.dies.prepare import Cast
 from tf_meshcnn.dies.result import FinishLine
+from tf_meshcnn.mesh.core import lengths
 
 NEGLIGIBLE_MM = 0.02  # a scanner cannot tell
+TOP_MM = 0.2  # a hole this near the highest point may hide a higher one
+PINHOLE_MM = 2.0  # of rim
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +39,10 @@ class Seating:
 
 @dataclass(frozen=True, eq=False)
 class Report:
-    """`height_mm` runs along the stump's own axis, from the mean level of its line to its highest point."""
+    """`height_mm` runs along the stump's own axis, from the mean level of its line to its highest point.
+
+    It is NaN if the scan ends there.
+    """
 
     line: FinishLine
     walls: Walls
@@ -49,7 +55,7 @@ class Report:
         return Seating(
             axis,
             tilt_deg=degrees_between(axis, self.line.axis),
-            undercut_mm2=undercut_mm2(self.line.preparation_mm, axis),
+            undercut_mm2=undercut_mm2(self.line.stump_mm, axis),
             blocked_mm=float(depths_mm.max(initial=0)) if len(depths_mm) else None,
             blocked_rows=np.unique(self.neighbours.rows[depths_mm > NEGLIGIBLE_MM]),
         )
@@ -68,12 +74,19 @@ def degrees_between(first: np.ndarray, second: np.ndarray) -> float:
 def common_axis(reports: Sequence[Report]) -> np.ndarray:
     """The one direction in which crowns on all these preparations go on best together."""
     return insertion_axis(
-        *(report.line.preparation_mm for report in reports),
+        *(report.line.stump_mm for report in reports),
         blocking=lambda axes: np.mean([report.neighbours.blocking_mm(axes) for report in reports], 0),
     )
 
 
+def _height_mm(line: FinishLine, foot: np.ndarray) -> float:
+    height_mm = float(((line.preparation_mm.vertices - foot) @ line.axis).max())
+    rim = line.die.mesh.rim
+    starts, ends = line.die.mesh.vertices[rim[line.heights_mm[rim[:, 0]] > 0].T]
+    at_top = (starts - foot) @ line.axis > height_mm - TOP_MM
+    return np.nan if lengths(ends - starts)[at_top].sum() > PINHOLE_MM else height_mm
+
+
 def report_on(line: FinishLine, cast: Cast) -> Report:
     edge = edge_at(line.slicer, line.line_mm, line.axis)
-    height_mm = float(((line.preparation_mm.vertices - edge.mean(0)) @ line.axis).max())
-    return Report(line, walls_of(line.slicer, edge, line.axis), height_mm, *room_of(line, cast))
+    return Report(line, walls_of(line.slicer, edge, line.axis), _height_mm(line, edge.mean(0)), *room_of(line, cast))

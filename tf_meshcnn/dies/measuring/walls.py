@@ -6,13 +6,13 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.spatial import cKDTree
 
+from tf_meshcnn.dies.result import EDGE_MM
 from tf_meshcnn.dies.sections import SAMPLE_MM, Slicer
 from tf_meshcnn.mesh import curves
 from tf_meshcnn.mesh.core import dots, lengths, unit
 
 STATIONS = 72
 PLANE_SMOOTHING = 1.5  # stations
-EDGE_MM = 0.15
 FLAT_RADIANS = 1e-3  # keeps a line that lies on no edge where it is
 REACH_MM = 14.0  # along the surface, up the longest canine
 WALL_SHARES = (0.2, 0.8)  # of the height: above a chamfer's curve, and below the rounded or bevelled top

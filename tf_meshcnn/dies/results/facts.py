@@ -30,6 +30,8 @@ def summary(case: Case) -> str:
     else:
         tooth = f" on {first.label}" if first.number else ""
         text = f"Finish line of {first.line.length_mm:.1f} mm{tooth}, {_verdict(first.line)}"
+    if case.collides:
+        text += "; it cuts into the antagonist, check the bite"
     if case.possible:
         text += f"; {len(case.possible)} more may be prepared, check"
     return text if case.cast.units == "mm" else f"{text}; read in {case.cast.units}"
@@ -73,7 +75,7 @@ def of_preparation(one: Preparation) -> Json:
         "insertion_axis": report.seating.axis.round(6).tolist(),
         "stump_axis": line.axis.round(6).tolist(),
         **_seating(report.seating),
-        "height_mm": round(report.height_mm, 3),
+        "height_mm": rounded(report.height_mm, 3),
         "convergence_deg": _all_round(report.walls.convergences_deg, 1),
         "shoulder_mm": _all_round(report.walls.shoulders_mm, 3),
         "wall_height_mm": _all_round(report.walls.heights_mm, 3),

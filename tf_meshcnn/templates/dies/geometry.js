@@ -2,6 +2,8 @@
 
 import { vector } from "shared/shapes.js";
 
+const tallness = (one) => one.height_mm ?? one.wall_height_mm.most;
+
 export const axisOf = (one) => vector(one.insertion_axis);
 export const centreOf = (one) =>
   one.line.reduce((sum, point) => sum.add(vector(point)), vector([0, 0, 0])).divideScalar(one.line.length);
@@ -12,7 +14,7 @@ export const pointsOf = ({ line }, { first, last }) =>
 export const middleOf = (one, stretch) => (stretch.first + (pointsOf(one, stretch).length >> 1)) % one.line.length;
 export const tipOf = (one, axis = axisOf(one)) =>
   centreOf(one)
-    .addScaledVector(axis, one.height_mm + 2)
+    .addScaledVector(axis, tallness(one) + 2)
     .toArray();
 
 // The preparation with a little of its base.
@@ -20,5 +22,5 @@ export function extentOf(one) {
   const middle = centreOf(one);
   const ring = (inwards, up) =>
     one.line.map((point) => vector(point).lerp(middle, inwards).addScaledVector(axisOf(one), up).toArray());
-  return [...ring(-0.5, -2), ...ring(0.3, one.height_mm), tipOf(one)];
+  return [...ring(-0.5, -2), ...ring(0.3, tallness(one)), tipOf(one)];
 }

@@ -6,6 +6,13 @@ import { edits } from "shared/edits.js";
 import { state } from "shared/page.js";
 import { capitalised, fixed, percent } from "shared/values.js";
 
+/** @type {Record<string, string>} */
+const BITE_DOUBTS = {
+  unproven: "No tooth nearby touches the antagonist. The clearance holds only if the scans are in the bite.",
+  sunk: "The teeth nearby pass through the antagonist, so the scans are not in the bite. Export them again.",
+  incomplete: "The antagonist has a hole or ends over this stump. The clearance may be less than this.",
+};
+
 const number = (text) => make("td", { className: "number" }, text);
 const button = (text, onclick, settings = {}) => make("button", { onclick, ...settings }, text);
 const tool = (text, edit) => edits && button(text, () => edits.add(edit), { className: "screen-only" });
@@ -31,7 +38,7 @@ function inBrief(one) {
     fixed(one.convergence_deg.median, 0, "°"),
     fixed(one.shoulder_mm.median, 2, " mm"),
     fixed(one.height_mm, 1, " mm"),
-    fixed(one.clearance_mm, 2, one.bite === "unproven" ? " mm, bite unproven" : " mm"),
+    fixed(one.clearance_mm, 2, one.bite in BITE_DOUBTS ? ` mm, bite ${one.bite}` : " mm"),
     fixed(one.undercut_mm2, 1, " mm²"),
   ];
   return [make("td", {}, capitalised(one.label)), ...values.map((value) => number(value || "unknown"))];
@@ -95,15 +102,20 @@ export function showPreparation(one, goToStretch) {
       ["Confidence", percent(one.confidence)],
       ["Convergence", allRound(one.convergence_deg, 0, "°")],
       ["Shoulder", allRound(one.shoulder_mm, 2, " mm")],
-      ["Height", `${fixed(one.height_mm, 1, " mm")}\nlowest wall ${fixed(one.wall_height_mm.least, 1)}`],
+      [
+        "Height",
+        one.height_mm === null
+          ? "Unknown\nits top was not scanned"
+          : `${fixed(one.height_mm, 1, " mm")}\nlowest wall ${fixed(one.wall_height_mm.least, 1)}`,
+      ],
       ["Clearance", fixed(one.clearance_mm, 2, " mm") || "Unknown\nno antagonist over it"],
       ["Undercut", fixed(one.undercut_mm2, 1, " mm²")],
       ["Path blocked", fixed(one.blocked_mm, 2, " mm") || "Unknown\nnothing scanned beside it"],
     ]),
   );
   Object.assign(byId("bite"), {
-    hidden: one.bite !== "unproven",
-    textContent: "No tooth nearby touches the antagonist. The clearance holds only if the scans are in the bite.",
+    hidden: !(one.bite in BITE_DOUBTS),
+    textContent: BITE_DOUBTS[one.bite] ?? "",
   });
   byId("axis").textContent = one.insertion_axis.map((value) => value.toFixed(3)).join(", ");
   byId("no-doubt").hidden = one.doubtful.length > 0;
