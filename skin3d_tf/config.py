@@ -24,6 +24,7 @@ class Config:
         tile_px, overlap_px: the side of the windows that are searched, and what neighbours share.
         max_iou: of two boxes that overlap by more, only the better is kept.
         resizes: whether an image is brought to the detector's scale and searched again smaller, or taken as it is.
+        exhaustive: whether the detector searches all the skin, and not only the places that the screen marks.
     """
 
     paper: bool = False
@@ -33,7 +34,8 @@ class Config:
     overlap_px: int = 32
     max_iou: float = 0.25
     resizes: bool = True
+    exhaustive: bool = False
 
 
 DEFAULT = Config()
-PAPER = Config(paper=True, threshold=0.5, tile_px=1024, overlap_px=0, max_iou=0.01, resizes=False)
+PAPER = Config(paper=True, threshold=0.5, tile_px=1024, overlap_px=0, max_iou=0.01, resizes=False, exhaustive=True)

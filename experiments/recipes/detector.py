@@ -18,6 +18,7 @@ from experiments import program
 from skin3d_tf.config import DEFAULT, PAPER
 from skin3d_tf.detection import records, runner
 from skin3d_tf.detection.dataset import build_dataset
+from skin3d_tf.detection.looks import LOOK_TILE_PX
 from skin3d_tf.detection.losses import Caution, default_loss
 from skin3d_tf.detection.training import train
 from tf_meshcnn.app import stored
@@ -35,7 +36,7 @@ CALIBRATION_SCENES = 48
 PICTURES = ("astronaut", "brick", "camera", "chelsea", "coffee", "grass", "gravel", "motorcycle_left", "rocket", "text")
 
 
-def _copy_pictures(folder: Path) -> Path:
+def copy_pictures(folder: Path) -> Path:
     import skimage.data
 
     folder.mkdir(parents=True, exist_ok=True)
@@ -67,7 +68,7 @@ def _run(data: Path, out: Path, scenes: int, steps: int, earlier: Path | None, f
             also=[data / "lesions", data / "faces"],
             count=scenes,
             mine=earlier,
-            backgrounds=_copy_pictures(out / "pictures"),
+            backgrounds=copy_pictures(out / "pictures"),
             seed=1 if earlier else 0,
         )
     _bfloat16(fast)
@@ -83,7 +84,7 @@ def make(
     *,
     scenes: int = SCENES,
     steps: int = STEPS,
-    tile_sizes: tuple[int, ...] = (DEFAULT.tile_px, PAPER.tile_px),
+    tile_sizes: tuple[int, ...] = (LOOK_TILE_PX, DEFAULT.tile_px, PAPER.tile_px),
     fast: bool = False,
 ) -> dict[str, float]:
     """Train from the COCO backbone, then again more cautiously, and convert to 8 bits. Returns validation figures."""

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,7 +11,7 @@ import numpy as np
 
 from skin3d_tf.detection.architecture import read_architecture
 from skin3d_tf.detection.boxes import Found
-from skin3d_tf.detection.tiles import MOST_THREADS, TileDetector
+from skin3d_tf.detection.tiles import MOST_THREADS
 from tf_meshcnn.app import lite
 from tf_meshcnn.app.identity import model_identity
 from tf_meshcnn.app.running.cores import cores
@@ -23,8 +24,30 @@ _LOADING = threading.Lock()
 _CORES = threading.Semaphore(min(cores(), MOST_THREADS))  # for all searches together
 
 
-@lru_cache(maxsize=2)
-def _load(model: Path, tile_px: int, _identity: str) -> TileDetector:
+@dataclass(frozen=True)
+class LiteDetector:
+    """The `STAGES`, for tiles of one size. Called with a uint8 tile, it gives that tile's boxes."""
+
+    _prepared: lite.LiteModel
+    _features: lite.LiteModel
+    _found: lite.LiteModel
+
+    def prepared(self, tile: np.ndarray) -> np.ndarray:
+        """What the backbone takes of a uint8 tile."""
+        return self._prepared(image=np.ascontiguousarray(tile[None]))["pixels"][0]
+
+    def judged(self, pixels: np.ndarray) -> Found:
+        """The boxes of a prepared tile."""
+        with _CORES:
+            arrays = self._found(**self._features(pixels=pixels[None]))
+        return Found(arrays["boxes"].astype(float), arrays["scores"].astype(float))[arrays["scores"] > 0]
+
+    def __call__(self, tile: np.ndarray) -> Found:
+        return self.judged(self.prepared(tile))
+
+
+@lru_cache(maxsize=3)
+def _load(model: Path, tile_px: int, _identity: str) -> LiteDetector:
     @cache
     def keras_detector() -> "Detector":
         from skin3d_tf.detection.network import load_detector
@@ -36,19 +59,10 @@ def _load(model: Path, tile_px: int, _identity: str) -> TileDetector:
 
         return convert_stage(keras_detector(), stage)
 
-    stages = [lite.load(model, f"{stage}{tile_px}", partial(converted, stage)) for stage in STAGES]
-
-    def detect(tile: np.ndarray) -> Found:
-        arrays = {"image": np.ascontiguousarray(tile[None])}
-        with _CORES:
-            for stage in stages:
-                arrays = stage(**arrays)
-        return Found(arrays["boxes"].astype(float), arrays["scores"].astype(float))[arrays["scores"] > 0]
-
-    return detect
+    return LiteDetector(*(lite.load(model, f"{stage}{tile_px}", partial(converted, stage)) for stage in STAGES))
 
 
-def tile_detector(model: Path, tile_px: int) -> TileDetector:
+def tile_detector(model: Path, tile_px: int) -> LiteDetector:
     """(tile_px, tile_px, 3) uint8 -> its boxes. Safe to call from several threads.
 
     Raises:

@@ -1,27 +1,34 @@
 """Search an image for lesions at the detector's own scale, and at coarser ones for those too large for that."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 import cv2
 import numpy as np
 
-from skin3d_tf.config import BOX_MARGIN_PX, MAX_LESIONS, Config
+from skin3d_tf.config import BOX_MARGIN_PX, DEFAULT, MAX_LESIONS, Config
 from skin3d_tf.detection.architecture import read_architecture
 from skin3d_tf.detection.boxes import Found, averaged, joined, sizes, suppress, without_parts
 from skin3d_tf.detection.runner import tile_detector
+from skin3d_tf.detection.screen import screen_for
+from skin3d_tf.detection.screened import ScreenedSearch, odds
 from skin3d_tf.detection.tiles import TileDetector, Tiling, find_boxes, resized
 from skin3d_tf.detection.views import VIEWS, Search, in_views, standard_view
 from skin3d_tf.skin.images import MAX_PIXELS
 from tf_meshcnn.app.errors import InputError
+from tf_meshcnn.app.identity import model_identity
 
 Used = Callable[[tuple[int, ...]], np.ndarray]
 COARSER = 2.5  # each scale's pixel, in pixels of the one before
 LARGE_PX = 56  # boxes from this size on are taken from the next scale too
+SCREENED_SIZE = 0.7  # of a box's true size, the least that the screen gives it
 COARSER_SEARCHES = 2  # which reach lesions of 150 mm
 EVERY_SCALE = 9  # enough to shrink any picture to nothing
 MOST_ZOOM = 8
 RARITY_POWER = 3  # about how steeply lesions get rarer with their size
+FINE_BORDER = cv2.BORDER_REFLECT
+COARSE_BORDER = cv2.BORDER_REPLICATE  # a lesion that fills the picture would touch its own mirror image
 VIEWED_PIXELS = 2_000_000  # of all pairs' first views, as searched. A large photograph gets one pair, for speed
 
 
@@ -84,6 +91,19 @@ def _at_all_scales(
     return _stretched(without_parts(found), fine, image)
 
 
+def _screened(config: Config, *, steady: bool = False) -> tuple[ScreenedSearch, ScreenedSearch] | None:
+    """The searches at the detector's scale and at coarser ones, unless all the skin is to be searched."""
+    if config.exhaustive or not (screen := screen_for(model_identity(config.model))):
+        return None
+    search = partial(ScreenedSearch, screen, config, steady=steady)
+    needed = float(odds(config.threshold))
+    least_px = SCREENED_SIZE * LARGE_PX / COARSER
+    return (
+        search(needed, border=FINE_BORDER),
+        search(needed * COARSER**RARITY_POWER, least_px, border=COARSE_BORDER),
+    )
+
+
 def boxes_in(image: np.ndarray, config: Config, mm_per_pixel: float | None, used: Used | None = None) -> Found:
     """Search an image once, as a texture is.
 
@@ -102,10 +122,28 @@ def boxes_in(image: np.ndarray, config: Config, mm_per_pixel: float | None, used
     if not config.resizes:
         return tiled_boxes(image, config)
 
-    def search(seen: np.ndarray) -> Found:
-        return tiled_boxes(seen, config, used(seen.shape) if used else None)
+    searches = _screened(config) or (lambda seen, cells: tiled_boxes(seen, config, cells),) * 2
+    search, again = (lambda seen, own=own: own(seen, used(seen.shape) if used else None) for own in searches)
+    return _at_all_scales(image, config, mm_per_pixel, search, again, COARSER_SEARCHES)
 
-    return _at_all_scales(image, config, mm_per_pixel, search, search, COARSER_SEARCHES)
+
+def rough_boxes_in(image: np.ndarray, config: Config) -> Found:
+    """As `boxes_in` at the detector's scale, but mostly by the screen alone. It is the same whatever the threshold."""
+    usual = replace(config, threshold=DEFAULT.threshold, exhaustive=False)
+    if not (searches := _screened(usual)):
+        return boxes_in(image, usual, None)
+    return _at_all_scales(image, usual, None, searches[0].roughly, searches[1], COARSER_SEARCHES)
+
+
+def _in_whole_views(config: Config, searched_pixels: float) -> tuple[Search, Search]:
+    """The searches at the detector's scale and at coarser ones, for a photograph that is not screened."""
+    pairs = max(int(VIEWED_PIXELS / max(searched_pixels, config.tile_px**2)), 1)
+
+    def search(seen: np.ndarray, count: int, border: int) -> Found:
+        views = in_views(seen, VIEWS[:count], border, partial(tiled_boxes, config=config), config.tile_px)
+        return averaged(views, config.max_iou)
+
+    return partial(search, count=2 * pairs, border=FINE_BORDER), partial(search, count=2, border=COARSE_BORDER)
 
 
 def steady_boxes_in(image: np.ndarray, config: Config, mm_per_pixel: float, *, guessed: bool = False) -> Found:
@@ -114,17 +152,9 @@ def steady_boxes_in(image: np.ndarray, config: Config, mm_per_pixel: float, *, g
     If the scale is `guessed`, one lesion may fill the picture, so no size is too large.
     """
     zoom = mm_per_pixel / read_architecture(config.model).searched_at(mm_per_pixel)
-    pixels = max(zoom**2 * image.shape[0] * image.shape[1], config.tile_px**2)
-    pairs = max(int(VIEWED_PIXELS / pixels), 1)
-    detect = partial(tiled_boxes, config=config)
-
-    def search(seen: np.ndarray) -> Found:
-        return averaged(in_views(seen, VIEWS[: 2 * pairs], cv2.BORDER_REFLECT, detect, config.tile_px), config.max_iou)
-
-    def again(seen: np.ndarray) -> Found:  # a lesion that fills the picture would touch its own mirror image
-        return averaged(in_views(seen, VIEWS[:2], cv2.BORDER_REPLICATE, detect, config.tile_px), config.max_iou)
-
-    searches = EVERY_SCALE if guessed else COARSER_SEARCHES
+    search, again = _screened(config, steady=True) or _in_whole_views(config, zoom**2 * image.shape[0] * image.shape[1])
     view = standard_view(image)
-    found = _at_all_scales(view.of(image, cv2.BORDER_REFLECT), config, mm_per_pixel, search, again, searches)
-    return view.undone(found, image)
+    searches = EVERY_SCALE if guessed else COARSER_SEARCHES
+    return view.undone(
+        _at_all_scales(view.of(image, FINE_BORDER), config, mm_per_pixel, search, again, searches), image
+    )

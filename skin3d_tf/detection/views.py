@@ -21,9 +21,10 @@ class View(NamedTuple):
     rim_px: int
 
     def of(self, image: np.ndarray, border: int) -> np.ndarray:
-        view = image.swapaxes(0, 1) if self.transposed else image
-        view = view[::-1, ::-1] if self.turned_by_half else view
-        return cv2.copyMakeBorder(view, self.rim_px, self.rim_px, self.rim_px, self.rim_px, border)
+        view = cv2.transpose(image) if self.transposed else image
+        view = cv2.flip(view, -1) if self.turned_by_half else view
+        rim = self.rim_px
+        return cv2.copyMakeBorder(view, rim, rim, rim, rim, border) if rim else view
 
     def undone(self, found: Found, image: np.ndarray) -> Found:
         """Those of the view's boxes that lie on the image, in the image's pixels."""

@@ -301,7 +301,7 @@ def test_one_doubtful_box_on_a_shadow_hardly_moves_the_guess_of_the_scale(monkey
     boxes = np.hstack([spots[:, :2] - spots[:, 2:] / 2 - 2, spots[:, :2] + spots[:, 2:] / 2 + 2])
     guesses = []
     for score in (0.49, 0.51):
-        monkeypatch.setattr(scale, "boxes_in", lambda *_, last=score: Found(boxes, np.r_[np.full(6, 0.99), last]))
+        monkeypatch.setattr(scale, "rough_boxes_in", lambda *_, last=score: Found(boxes, np.r_[np.full(6, 0.99), last]))
         guesses.append(scale.guess_mm_per_pixel(samples.skin_image(700, spots), DEFAULT))
     assert guesses == pytest.approx([scale.PLAIN_SPOT_MM / 14] * 2, rel=0.15)
 
