@@ -10,7 +10,7 @@ import numpy as np
 
 from skin3d_tf.lesions import outline as coarse
 from skin3d_tf.lesions.outline import Outline
-from skin3d_tf.skin.lines import disc
+from skin3d_tf.skin.lines import disc, widened
 
 ZOOM = 2  # of its patch against the usual one
 LEAST_PX = 30  # across a lesion in a close-up,
@@ -23,7 +23,9 @@ EDGE_LEVEL = 0.45  # of the greatest depth within that width
 PALEST = 0.25  # of the lesion's usual depth
 OVER_MOTTLE = 3.0
 REACH = 1.12  # times the half sides of its box
-RING_WIDTH = 0.6  # of the skin beyond that, which it is compared with
+MOST_CUT = 0.3  # of its edge. If the reach cuts more, the box held only a part,
+FURTHER = 0.5  # and the reach is widened by this
+RING_WIDTH = 0.6  # of the skin beyond the reach, which it is compared with
 
 
 def is_close_up(diameter_px: float, image: np.ndarray) -> bool:
@@ -41,20 +43,39 @@ def _standing_out(depth: np.ndarray, known: np.ndarray, ring: np.ndarray, radius
     least = max(PALEST * float(np.median(depth[known])), OVER_MOTTLE * coarse.mottle(depth, ring))
     beside = disc(int(2 * EDGE_WIDTH * radius) | 1)
     sharp = (depth > np.maximum(least, EDGE_LEVEL * cv2.dilate(depth, beside))).view(np.uint8)
-    sharp = cv2.morphologyEx(sharp, cv2.MORPH_OPEN, disc(int(NARROWEST_ARM * radius) | 1))
-    return cv2.morphologyEx(sharp | known, cv2.MORPH_CLOSE, beside).view(bool) & (depth > least) | known
+    arm = disc(int(NARROWEST_ARM * radius) | 1)
+    joined = cv2.morphologyEx(cv2.morphologyEx(sharp, cv2.MORPH_OPEN, arm) | known, cv2.MORPH_CLOSE, beside)
+    return cv2.morphologyEx(joined & (depth > least), cv2.MORPH_OPEN, arm).view(bool) | known
+
+
+def _within(image: np.ndarray, known: Outline, reach: np.ndarray, radius: float) -> Outline:
+    """A `known` part of a lesion, with all that belongs to it within `reach`."""
+    outside = cv2.distanceTransform((~reach).view(np.uint8), cv2.DIST_L2, 3) / radius
+    ring = np.flatnonzero((outside > 0) & (outside < RING_WIDTH))
+    if not len(ring):
+        return known
+    skin = coarse.skin_around(image, ring)
+    depth = cv2.GaussianBlur(coarse.depth_towards(cv2.divide(image, skin), known.mask), (0, 0), BLUR * radius)
+    mask = coarse.middle_pieces(_standing_out(depth, known.mask, ring, radius) & reach, known.mask)
+    return Outline.of(mask, depth, image, skin)
+
+
+def _runs_on(mask: np.ndarray, reach: np.ndarray) -> bool:
+    """Whether much of its edge is only that of the reach."""
+    edge = widened(mask, 1) & ~mask
+    return np.count_nonzero(edge & ~reach) > MOST_CUT * np.count_nonzero(edge)
 
 
 def finer(rough: Outline, patch: np.ndarray, half_sides: np.ndarray, step_mm: float | None) -> Outline:
     """An outline in a patch with `ZOOM` times the pixels, in which the lesion's box has these half sides."""
     mask = cv2.resize(rough.mask.astype("f4"), patch.shape[1::-1]) > 0.5
-    radius = max(ZOOM * rough.radius, float(np.sqrt(half_sides.prod())))
+    known = replace(rough, mask=mask, area=float(np.count_nonzero(mask)))
+    radius = max(known.radius, float(np.sqrt(half_sides.prod())))
+    image = coarse.without_lines(patch, radius, step_mm) * np.float32(1 / 255)
     reach = _in_box(len(patch), REACH * half_sides) | mask
-    outside = cv2.distanceTransform((~reach).view(np.uint8), cv2.DIST_L2, 3) / radius
-    ring = np.flatnonzero((outside > 0) & (outside < RING_WIDTH))
-    if len(ring):
-        image = coarse.without_lines(patch, radius, step_mm) * np.float32(1 / 255)
-        gain = cv2.divide(image, coarse.skin_around(image, ring))
-        depth = cv2.GaussianBlur(coarse.depth_towards(gain, mask), (0, 0), BLUR * radius)
-        mask = coarse.middle_pieces(_standing_out(depth, mask, ring, radius) & reach, mask)
-    return replace(rough, mask=mask, area=float(np.count_nonzero(mask)))
+    boxed = _within(image, known, reach, radius)
+    if not _runs_on(boxed.mask, reach):
+        return boxed
+    reach = widened(reach, FURTHER * radius)
+    whole = _within(image, known, reach, radius)
+    return boxed if _runs_on(whole.mask, reach) else whole  # what has no edge further out either is shade or ink

@@ -34,6 +34,12 @@ class Outline:
     colour: np.ndarray
     skin: np.ndarray
 
+    @classmethod
+    def of(cls, mask: np.ndarray, depth: np.ndarray, image: np.ndarray, skin: np.ndarray) -> "Outline":
+        """With the colours of its deeper half, which blur does not mix with the skin's."""
+        core = (mask & (depth >= _quantile(depth[mask], 0.5))).view(np.uint8)
+        return cls(mask, float(np.count_nonzero(mask)), *(np.array(cv2.mean(own, core)[:3]) for own in (image, skin)))
+
     @property
     def radius(self) -> float:
         return float(np.sqrt(self.area / np.pi))
@@ -192,10 +198,7 @@ def _outline_near(
     if not mask.any():
         return None
     mask = _with_paler_part(mask, gain, distance <= 1.15 * radius, reach, ring, blur)
-    core = (mask & (depth >= _quantile(depth[mask], 0.5))).view(np.uint8)
-    return Outline(
-        mask, float(np.count_nonzero(mask)), np.array(cv2.mean(image, core)[:3]), np.array(cv2.mean(skin, core)[:3])
-    )
+    return Outline.of(mask, depth, image, skin)
 
 
 def without_lines(patch: np.ndarray, radius: float, step_mm: float | None) -> np.ndarray:

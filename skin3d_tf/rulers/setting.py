@@ -13,11 +13,13 @@ INK_SHARE = 0.65  # of that paper's brightness, at most. A crease between two gl
 BESIDE = np.array([0.7, 1.2, 1.7])  # pitches from a ruler's edge
 # Read as millimetres, halves would make a close-up of 16 mm this wide, and few cameras come so near.
 TIGHT_VIEW_MM = 32
-# A dermoscope shows 6 to 35 mm and a lesion from 1.4 mm. Its scale may be in tenths, and is etched on its glass.
+# A dermoscope shows 6 to 35 mm and a lesion from 1 mm. Its scale may be in tenths, and is etched on its glass.
 VIEWS_IN_TENTHS = (60, 350)
-LESION_IN_TENTHS = 14
+LESION_IN_TENTHS = 10
 LARGEST_LESION_MM = 50
-CLEAR = 0.2  # the logarithm by which no channel between the ticks on clear glass differs from the skin
+PAPER_BLUER = 1.2  # white paper is bluer than the skin by this, or brighter, and a black ruler far darker
+BLACK_SHARE = 0.4
+USUAL_LESION_MM = 3
 FAINTEST_LESION = 0.07  # of its skin's green
 PLAIN_LESION = 0.2
 
@@ -49,17 +51,28 @@ def _has_spot(green: np.ndarray, least_px: float, darker_by: float) -> bool:
     return False
 
 
+def _is_opaque(over_skin: np.ndarray) -> bool:
+    """From the colour between the ticks, divided by the skin's."""
+    red, green, blue = over_skin
+    return bool(blue > PAPER_BLUER * min(red, 1) or green < BLACK_SHARE)
+
+
 def may_be_tenths(image: np.ndarray, ticks: Ticks, mm_per_pixel: float) -> bool:
-    """Whether it could be a dermoscope's picture, in which a scale in tenths makes a small lesion look huge."""
+    """Whether it could be a dermoscope's picture, in which a scale in tenths makes a small lesion look huge.
+
+    A scale on glass is believed only beside a plain lesion that is then of a usual size.
+    """
     view_mm = min(image.shape[:2]) * mm_per_pixel
     if not VIEWS_IN_TENTHS[0] <= view_mm <= VIEWS_IN_TENTHS[1]:
         return False
     step = max(min(image.shape[:2]) // (2 * SAMPLED_PX), 1)
     small = cv2.resize(image[::step, ::step], None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA).astype("f4") + 1
     skin = np.percentile(_middle(small).reshape(-1, 3), 75, 0)
-    on_glass = np.abs(np.log(_paper(image, ticks) / skin)).max() < CLEAR
-    least_mm, darker_by = (LESION_IN_TENTHS, FAINTEST_LESION) if on_glass else (LARGEST_LESION_MM, PLAIN_LESION)
-    return _has_spot(small[..., 1], least_mm / view_mm * min(small.shape[:2]), darker_by)
+    paper, green, px_per_mm = _paper(image, ticks), small[..., 1], min(small.shape[:2]) / view_mm
+    if _is_opaque(paper / skin):
+        return _has_spot(green, LARGEST_LESION_MM * px_per_mm, PLAIN_LESION)
+    large = _has_spot(green, LESION_IN_TENTHS * px_per_mm, FAINTEST_LESION)
+    return large or not _has_spot(green, max(USUAL_LESION_MM * px_per_mm, 3), PLAIN_LESION)
 
 
 def lie_by_skin(image: np.ndarray, ticks: Ticks, side: int) -> bool:

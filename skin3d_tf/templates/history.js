@@ -24,8 +24,8 @@ const COLUMNS = [
   ["Area, mm²", ({ measures }) => fixed(measures.area_mm2, 0)],
   ["Colour", swatch],
   ["Contrast, ΔE", ({ measures }) => fixed(measures.contrast, 0)],
-  ["Irregu\u00adlarity", ({ measures }) => fixed(measures.irregularity, 2)],
-  ["Asym\u00admetry", ({ measures }) => fixed(measures.asymmetry, 2)],
+  ["Irregularity", ({ measures }) => fixed(measures.irregularity, 2)],
+  ["Asymmetry", ({ measures }) => fixed(measures.asymmetry, 2)],
 ];
 
 /**

@@ -56,7 +56,7 @@ def _unrolled(side: Side, lesion: int) -> np.ndarray:
     if isinstance(side.skin, PhotographedSkin) and len(edge) and (moments := cv2.moments(edge))["m00"]:
         middle = np.array([moments["m10"], moments["m01"], 0]) / moments["m00"] * side.skin.mm_per_pixel
     steps = np.eye(3)[None, :2] * side.diameters[lesion] / 2 / RADIUS_PX
-    patch = side.skin.patches(middle[None], steps, SIDE_PX, hair=False)[0]
+    patch = side.skin.patches(middle[None], steps, SIDE_PX)[0]  # painting over hair would take a narrow lobe too
     brightness = np.log(cv2.GaussianBlur(patch.mean(2, dtype="f4"), (0, 0), BLUR * RADIUS_PX) + 8)
     places = (SIDE_PX // 2 * (1 + 1j) + RADIUS_PX * np.outer(RINGS, np.exp(1j * TURNS))).astype("c8")
     rings = cv2.remap(brightness, places.real.copy(), places.imag.copy(), cv2.INTER_LINEAR)

@@ -63,6 +63,20 @@ def test_growth_shows_across_a_close_up_without_a_scale_and_one_without_the_mole
     assert widths[1] / widths[0] == pytest.approx(1.4, abs=0.08)
 
 
+def test_a_narrow_branched_lesion_shows_its_turn_as_it_grows(tmp_path, monkeypatch):
+    cameras = view(0, 6), view(2.2, 7.5)
+    image = plain_skin({})
+    for end in ((538, 524), (506, 510), (514, 530)):
+        cv2.line(image, (520, 520), end, (SKIN * (1 - BROWN)).tolist(), 5)
+    image = [np.where(image < 0.8 * np.array(SKIN), image, plain_skin({}, k + 1)) for k in range(2)]
+    paths = [photograph(tmp_path / f"{k}.jpg", image[k], cameras[k], seed=k) for k in range(2)]
+    freckles.detect_as(monkeypatch, paths, [boxes(camera, {MIDDLE: 7}) for camera in cameras])
+    ((first, later),) = list_tracks(follow([Source(path, mm_per_pixel=PIXEL_MM / 6) for path in paths]))
+    turn = np.linalg.pinv(first.axes[:, :2]) @ later.axes[:, :2]
+    assert np.arctan2(turn[0, 1], turn[0, 0]) == pytest.approx(2.2, abs=0.1)
+    assert "grew" in later.change.kinds and later.change.ratio == pytest.approx(1.25, abs=0.06)
+
+
 def test_a_close_ups_outline_takes_in_a_paler_lobe():
     image = np.full((400, 400, 3), SKIN, "f4")
     cv2.ellipse(image, (250, 200), (50, 22), 0, 0, 360, (SKIN * (1 - 0.5 * BROWN)).tolist(), -1)
