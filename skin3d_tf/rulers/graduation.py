@@ -97,7 +97,7 @@ def could_be_millimetres(ticks: Ticks, side: int) -> bool:
     if not (ticks.dark and GLIMPSED_WIDTHS[0] <= ticks.width <= GLIMPSED_WIDTHS[1]):
         return False
     lengths, cut = _lengths_shown(ticks, side), ticks.cut[:, side]
-    if not cut.any() or not LENGTHS[0] <= np.median(ticks.lengths_towards(side)) <= GLIMPSED_LENGTH:
+    if not LENGTHS[0] <= np.median(ticks.lengths_towards(side)) <= GLIMPSED_LENGTH:
         return False
     if not _is_printed(ticks.along, ticks.ends[:, 1 - side]):
         return False
@@ -105,4 +105,4 @@ def could_be_millimetres(ticks: Ticks, side: int) -> bool:
         return True
     longer = lengths > PLAINLY_LONGER * np.median(lengths[~cut])
     fifths = ticks.numbers % 5 == np.arange(5)[:, None]
-    return bool(((longer == fifths) | np.isnan(lengths)).all(1).any())
+    return bool((cut | longer).any() and ((longer == fifths) | np.isnan(lengths)).all(1).any())

@@ -54,7 +54,7 @@ def _glimpsed(image: np.ndarray, rows: list[Ticks]) -> dict[Ruler, Ticks]:
             graduation.could_be_millimetres(ticks, side) and setting.lie_by_skin(image, ticks, side) for side in (0, 1)
         )
     ]
-    others = [ticks.pitch_px for ticks in rows if fitting and graduation.alternate(ticks)]
+    others = [ticks.pitch_px for ticks in rows if fitting and ticks.dark and graduation.alternate(ticks)]
     return {
         Ruler.of(ticks, ticks.numbers.astype(float), glimpsed=True): ticks
         for ticks in fitting
