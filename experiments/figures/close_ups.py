@@ -76,7 +76,9 @@ def _outlined(image: np.ndarray, mask: np.ndarray, longest_mm: float, rng: np.ra
 def outlines(folder: Path, rows: list[dict[str, str]], rng: np.random.Generator) -> Iterator[Row]:
     for diagnosis, longest_mm in USUAL_MM.items():
         names = [row["name"] for row in rows if row["diagnosis"] == diagnosis]
-        pairs = ((read_image(folder / f"{name}.jpg"), read_image(folder / f"{name}_mask.png").any(2)) for name in names)
+        pairs = (
+            (read_image(folder / f"{name}.jpg"), read_image(folder / f"{name}_mask.png").max(2) > 0) for name in names
+        )
         dice, ratios = np.array([_outlined(image, mask, longest_mm, rng) for image, mask in pairs if mask.any()]).T
         lengths = {
             "Median length over the true": float(np.median(ratios)),

@@ -10,6 +10,7 @@ import numpy as np
 
 from skin3d_tf.lesions import outline as coarse
 from skin3d_tf.lesions.outline import Outline
+from skin3d_tf.skin.atlas import covered
 from skin3d_tf.skin.lines import disc, widened
 
 ZOOM = 2  # of its patch against the usual one
@@ -51,11 +52,14 @@ def _standing_out(depth: np.ndarray, known: np.ndarray, ring: np.ndarray, radius
 def _within(image: np.ndarray, known: Outline, reach: np.ndarray, radius: float) -> Outline:
     """A `known` part of a lesion, with all that belongs to it within `reach`."""
     outside = cv2.distanceTransform((~reach).view(np.uint8), cv2.DIST_L2, 3) / radius
-    ring = np.flatnonzero((outside > 0) & (outside < RING_WIDTH))
+    shown = image.any(2)
+    ring = np.flatnonzero(shown & (outside > 0) & (outside < RING_WIDTH))
     if not len(ring):
         return known
     skin = coarse.skin_around(image, ring)
-    depth = cv2.GaussianBlur(coarse.depth_towards(cv2.divide(image, skin), known.mask), (0, 0), BLUR * radius)
+    gain = cv2.divide(image, skin)
+    gain[~(shown | known.mask)] = 1
+    depth = cv2.GaussianBlur(coarse.depth_towards(gain, known.mask), (0, 0), BLUR * radius)
     mask = coarse.middle_pieces(_standing_out(depth, known.mask, ring, radius) & reach, known.mask)
     return Outline.of(mask, depth, image, skin)
 
@@ -63,7 +67,7 @@ def _within(image: np.ndarray, known: Outline, reach: np.ndarray, radius: float)
 def _runs_on(mask: np.ndarray, reach: np.ndarray) -> bool:
     """Whether much of its edge is only that of the reach."""
     edge = widened(mask, 1) & ~mask
-    return np.count_nonzero(edge & ~reach) > MOST_CUT * np.count_nonzero(edge)
+    return bool(np.count_nonzero(edge & ~reach) > MOST_CUT * np.count_nonzero(edge))
 
 
 def finer(rough: Outline, patch: np.ndarray, half_sides: np.ndarray, step_mm: float | None) -> Outline:
@@ -72,6 +76,7 @@ def finer(rough: Outline, patch: np.ndarray, half_sides: np.ndarray, step_mm: fl
     known = replace(rough, mask=mask, area=float(np.count_nonzero(mask)))
     radius = max(known.radius, float(np.sqrt(half_sides.prod())))
     image = coarse.without_lines(patch, radius, step_mm) * np.float32(1 / 255)
+    image[~covered(patch)] = 0
     reach = _in_box(len(patch), REACH * half_sides) | mask
     boxed = _within(image, known, reach, radius)
     if not _runs_on(boxed.mask, reach):

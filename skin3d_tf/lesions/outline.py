@@ -245,7 +245,7 @@ def _border(mask: np.ndarray) -> np.ndarray:
     fine = cv2.resize(smooth, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC) >= 0.5 * smooth.max()
     contour = max(cv2.findContours(fine.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0], key=len)[:, 0]
     wrapped = contour.take(np.arange(-8, len(contour) + 8), 0, mode="wrap").astype("f4")
-    return cv2.GaussianBlur(wrapped, (1, 17), 0, sigmaY=2)[8:-8] / zoom + np.float32([left, top]) - 3.5 + 0.5 / zoom
+    return cv2.GaussianBlur(wrapped, (1, 17), 0, sigmaY=2)[8:-8] / zoom + np.array([left, top], "f4") - 3.5 + 0.5 / zoom
 
 
 def _asymmetry(mask: np.ndarray) -> float:
