@@ -22,9 +22,10 @@ NARROWEST_ARM = 0.15
 EDGE_WIDTH = 0.3
 EDGE_LEVEL = 0.45  # of the greatest depth within that width
 PALEST = 0.25  # of the lesion's usual depth
+DEEPEST = 0.65  # likewise, that is asked of a faint one on mottled skin
 OVER_MOTTLE = 3.0
 REACH = 1.12  # times the half sides of its box
-MOST_CUT = 0.3  # of its edge. If the reach cuts more, the box held only a part,
+MOST_CUT = 0.4  # of its edge. If the reach cuts more, the box held only a part,
 FURTHER = 0.5  # and the reach is widened by this
 RING_WIDTH = 0.6  # of the skin beyond the reach, which it is compared with
 
@@ -41,7 +42,8 @@ def _in_box(side: int, half_sides: np.ndarray) -> np.ndarray:
 
 def _standing_out(depth: np.ndarray, known: np.ndarray, ring: np.ndarray, radius: float) -> np.ndarray:
     """The pixels that are deeper than the skin's mottle, and are not the blur beside a deeper part."""
-    least = max(PALEST * float(np.median(depth[known])), OVER_MOTTLE * coarse.mottle(depth, ring))
+    usual = float(np.median(depth[known]))
+    least = np.clip(OVER_MOTTLE * coarse.mottle(depth, ring), PALEST * usual, DEEPEST * usual)
     beside = disc(int(2 * EDGE_WIDTH * radius) | 1)
     sharp = (depth > np.maximum(least, EDGE_LEVEL * cv2.dilate(depth, beside))).view(np.uint8)
     arm = disc(int(NARROWEST_ARM * radius) | 1)

@@ -150,7 +150,7 @@ def measure_in_photograph(lesion: Lesion, image: np.ndarray, mm_per_pixel: float
     if outline and is_close_up(diameter_px, image):
         step_px, step_mm = step_px / ZOOM, step_mm and step_mm / ZOOM
         fine = cv2.resize(square, (ZOOM * PATCH_PX,) * 2, interpolation=cv2.INTER_AREA)
-        outline = finer(outline, fine, (high - low - 2 * margin_px).clip(1) / 2 / step_px, step_mm)
+        outline = finer(outline, fine.clip(1), (high - low - 2 * margin_px).clip(1) / 2 / step_px, step_mm)
     measures = _measures(outline, step_mm)
     traced = _traced(outline, np.r_[(low + high) / 2, 0], step_px * np.eye(2, 3))
     return replace(

@@ -9,7 +9,7 @@ import statistics
 import numpy as np
 from scipy import ndimage
 
-from skin3d_tf.rulers.ticks import Ticks, line_through
+from skin3d_tf.rulers.ticks import FEWEST_TICKS, Ticks, line_through
 
 SHORTEST_MM = 10
 FEWEST_SHOWN = 10  # ticks whose length can be seen
@@ -89,7 +89,13 @@ def millimetres(ticks: Ticks) -> np.ndarray | None:
 
 def alternate(ticks: Ticks) -> bool:
     """Whether every second one is longer, as for halves of a millimetre or parts of an inch."""
-    return any(_every(2, ticks.numbers, ticks.lengths_towards(side), 3) is not None for side in (0, 1))
+    for side in (0, 1):
+        lengths = _lengths_shown(ticks, side)
+        numbers, lengths = ticks.numbers[np.isfinite(lengths)], lengths[np.isfinite(lengths)]
+        longer = _every(2, numbers, lengths, 3) if len(numbers) >= FEWEST_TICKS else None
+        if longer is not None and (~longer).sum() > 2 and _is_printed(numbers[~longer], lengths[~longer]):
+            return True
+    return False
 
 
 def could_be_millimetres(ticks: Ticks, side: int) -> bool:
