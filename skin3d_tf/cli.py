@@ -21,7 +21,12 @@ if TYPE_CHECKING:
 
 def _config(given: FlagValues) -> Config:
     usual = PAPER if given.config == "paper" else DEFAULT
-    return replace(usual, model=model_or(given.model, DETECTOR_MODEL), threshold=given.threshold or usual.threshold)
+    return replace(
+        usual,
+        model=model_or(given.model, DETECTOR_MODEL),
+        threshold=given.threshold or usual.threshold,
+        exhaustive=given.exhaustive or usual.exhaustive,
+    )
 
 
 def _one_each(given: FlagValues, name: str, count: int) -> list[Any]:
@@ -173,7 +178,15 @@ def export(_: list[Path], given: FlagValues) -> None:
 
 
 CONFIG = choice("config", "The settings that measure best, or the paper's.", ("default", "paper"), "default")
-DETECTOR = (MODEL, CONFIG, options.real("threshold", "The least score of a lesion.", 1))
+DETECTOR = (
+    MODEL,
+    CONFIG,
+    options.real("threshold", "The least score of a lesion.", 1),
+    switch(
+        "exhaustive",
+        "Search all the skin, and not only the places that the screen marks. It takes about ten times as long.",
+    ),
+)
 SCANS = (
     parsed("lesions", "For each input, its lesions as a table, VIA or COCO, instead of detecting.", each(as_path)),
     parsed("texture", "For each scan, its texture image, where the file does not name or hold it.", each(as_path)),

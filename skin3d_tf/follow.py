@@ -11,7 +11,7 @@ from skin3d_tf.series.corrections import Edit
 from skin3d_tf.series.numbers import Ledger
 from skin3d_tf.series.overlaps import find_overlaps
 from skin3d_tf.series.pins import Pin
-from skin3d_tf.series.record import Series
+from skin3d_tf.series.record import Series, opener
 from skin3d_tf.series.scales import with_scales
 from skin3d_tf.visit import Source, Visit, examine
 from tf_meshcnn.app import lite
@@ -117,7 +117,8 @@ def follow(
     Raises:
         InputError: If a file or a pin cannot be used, or a visit cannot be related to the others.
     """
-    series = Series(method_of(config), memo or Memo(), ledger=ledger or Ledger(), album=Album.of(sources))
+    album = Album.of(sources)
+    series = Series(method_of(config), memo or Memo(), opener(album.sources), ledger=ledger or Ledger(), album=album)
     add_visits(series, all_examined)
     correct(series, edits)
     if not same_person:

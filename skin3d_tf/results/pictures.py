@@ -19,6 +19,7 @@ PARTLY_AGAIN = "only partly photographed again"
 NOT_BEFORE = "not photographed before"
 CLOSE_UP = "matched by assumption"
 BY_HAND = "aligned by hand"
+GLIMPSED = "scaled by a ruler that is partly out of view: check that it shows millimetres"
 ALONE = "not placed: it shares no skin with another picture"
 
 
@@ -61,6 +62,7 @@ def list_pictures(series: Series, tracks: Sequence[Track]) -> list[Picture]:
         words = faults + _coverage(series, visit, others, len(own), unseen)
         words += [CLOSE_UP] * any(capture == later for _, later in series.close_ups)
         words += [BY_HAND] * any(capture == later for _, later in series.aligned_by_hand)
+        words += [GLIMPSED] * bool((ruler := series.visits[capture].ruler) and ruler.glimpsed)
         pictures.append(Picture(visit, name, len(own), unseen, len(others), " and ".join(words)))
     return pictures + [Picture(one.visit, one.picture, remark=f"of no use: {one.cause}") for one in album.left_out]
 

@@ -9,7 +9,6 @@ import numpy as np
 from skin3d_tf.lesions.lesion import Lesion
 from skin3d_tf.series.history import Entries, History
 from skin3d_tf.series.record import Series
-from skin3d_tf.tracking.appearance.presence import UNDECIDED
 from skin3d_tf.tracking.assignment import DUMMY
 from skin3d_tf.tracking.register.warp import Guess
 from tf_meshcnn.mesh.core import tangent_axes
@@ -21,7 +20,6 @@ UNALIGNED_COST = 2.0  # for two views that are related only through others
 FOUND_GAIN = 0.15  # for a view in which the detector saw it unaided
 DECIDED_GAIN = 100.0  # for the view in which a person decided something about it
 UNALIGNED_MM = 100.0  # the spread of a sighting that cannot be laid over the one before
-MISSED_WITHIN_MM = 1.5  # on a generated mole map, true absences had a spread of up to 1.2 mm in some view
 ASTRAY_MM = 3.0  # a warp that misses a lesion by more does not hold there
 
 Steps = dict[tuple[int, int, int], Guess]  # one row, by track, earlier capture and later capture
@@ -95,11 +93,16 @@ def _align(series: Series, track: int, path: list[int], steps: Steps) -> None:
             after.spread[track] = UNALIGNED_MM
 
 
-def _doubt_vague_absences(entries: Entries) -> None:
-    """Away from its anchors a warp between two sides of a body may lead onto other skin, such as an arm in front."""
-    vague = entries.absent & (entries.spread > MISSED_WITHIN_MM)
-    entries.absent[vague] = False
-    entries.confidence[vague] = UNDECIDED
+def _measure_optics(series: Series, steps: Steps) -> None:
+    """Take each step's blur and gain from its own two captures, since errors add up in a chain."""
+    for earlier, later in sorted({key[1:] for key in steps}):
+        before, after = series.history.visits[earlier], series.history.visits[later]
+        tracks = np.flatnonzero(before.sighted & after.sighted & (after.spread != UNALIGNED_MM))
+        if len(tracks):
+            seen = before[tracks]
+            optics = series.optics(earlier, later, seen)
+            after.blur[tracks] = seen.blur + optics.blur / seen.scales**2
+            after.gain[tracks] = seen.gain * optics.gain
 
 
 def _where_it_would_be(history: History, track: int, captures: list[int]) -> int:
@@ -128,13 +131,11 @@ def best_views(series: Series) -> tuple[Series, np.ndarray]:
     if not series.album.has_several:
         return series, np.repeat(np.arange(len(series.visits))[:, None], len(series.history), 1)
     series = replace(series, history=deepcopy(series.history))
-    for entries, template in zip(series.history.visits, series.templates):
-        if not template:
-            _doubt_vague_absences(entries)
     steps = _direct_steps(series)
     chosen = np.array([_choose(series, track, steps) for track in range(len(series.history))], int)
     chosen = chosen.reshape(-1, series.album.count).T
     for capture, entries in enumerate(series.history.visits):
         others = np.flatnonzero(chosen[series.visit_of[capture]] != capture)
         entries[others] = Entries.unknown(len(others))
+    _measure_optics(series, steps)
     return series, chosen

@@ -5,7 +5,8 @@ import numpy as np
 from skin3d_tf.series.record import Series
 from skin3d_tf.skin.skins import PhotographedSkin
 from skin3d_tf.tracking.link import FIRM_MM
-from skin3d_tf.tracking.register.grain import Picture, grow_by_grain, on_the_plane
+from skin3d_tf.tracking.register.grain import grow_by_grain
+from skin3d_tf.tracking.register.picture import Picture, on_the_plane
 from skin3d_tf.tracking.register.warp import Sites, Warp, completed, scales_of
 from tf_meshcnn.app.errors import InputError
 from tf_meshcnn.mesh.core import tangent_axes

@@ -1,8 +1,10 @@
 """A person's visits with their tracks, and the step that relates two of the visits."""
 
-from collections.abc import Callable, MutableMapping
+from collections.abc import Callable, MutableMapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from functools import lru_cache
+from functools import lru_cache, reduce
+from hashlib import sha256
+from operator import add
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -17,19 +19,40 @@ from skin3d_tf.series.album import Album
 from skin3d_tf.series.corrections import Edit
 from skin3d_tf.series.history import History
 from skin3d_tf.series.numbers import Ledger
+from skin3d_tf.skin.images import opened
 from skin3d_tf.skin.scans import Capture, Photograph
 from skin3d_tf.skin.skins import Skin
 from skin3d_tf.tracking.appearance.likeness import darkness_of
+from skin3d_tf.tracking.appearance.optics import Optics
 from skin3d_tf.tracking.assignment import DUMMY
-from skin3d_tf.tracking.link import FIRM_MM
+from skin3d_tf.tracking.link import FIRM_MM, optics_between
 from skin3d_tf.tracking.register.pattern import Pattern, pattern_of
 from skin3d_tf.tracking.register.warp import OWN_MM, Sites, Warp, completed, scales_of
 from skin3d_tf.tracking.stages import THERE, Fates, Link, Method, Pair, Side
 from skin3d_tf.visit import Source, Visit
+from tf_meshcnn.app.errors import about
 from tf_meshcnn.app.identity import digest_of
 from tf_meshcnn.mesh.core import Mesh, components, tangent_axes
 
 SCANS_IN_MEMORY = 6
+PIXELS_IN_MEMORY = 140e6  # of photographs, each of which takes 6 bytes with its shaven copy
+
+
+def opener(sources: Sequence[Source] = ()) -> Callable[[Source], Capture]:
+    """`Source.open`, which keeps the latest few captures; or more, if all are photographs that are small enough."""
+    most = SCANS_IN_MEMORY
+    if len(sources) > most and all(source.is_photograph for source in sources):
+        most = max(most, int(PIXELS_IN_MEMORY / max(map(_pixels, sources))))
+    return lru_cache(most)(Source.open)
+
+
+def _pixels(photograph: Source) -> int:
+    with about(photograph.path), opened(photograph.path) as image:
+        return image.width * image.height
+
+
+def _digest(warp: Warp) -> str:
+    return sha256(warp.points.tobytes() + warp.reach.tobytes()).hexdigest()
 
 
 @dataclass
@@ -57,7 +80,7 @@ class Series:
 
     method: Method
     memo: Memo
-    open: Callable[[Source], Capture] = field(default_factory=lambda: lru_cache(SCANS_IN_MEMORY)(Source.open))
+    open: Callable[[Source], Capture] = field(default_factory=opener)
     visits: list[Visit] = field(default_factory=list)
     identities: list[str] = field(default_factory=list)
     templates: list[Mesh | None] = field(default_factory=list)
@@ -175,11 +198,12 @@ class Series:
         known = members.T[(members != DUMMY).all(0)]
         overlap = self.overlaps.get((earlier, later))
         visits_apart = self.visit_of[later] - self.visit_of[earlier]
+        among_others = self.album.has_several and (earlier, later) not in self.aligned_by_hand
         asked = [own[chosen] for own, chosen in zip(members, tracks)]
 
         def compute() -> dict[str, Any]:
             sides = self._side(earlier, asked[0]), self._side(later, asked[1])
-            pair = Pair(*sides, known, visits_apart <= 1, anchors, overlap)
+            pair = Pair(*sides, known, visits_apart <= 1, anchors, overlap, among_others)
             return asdict(self.method.link(pair))
 
         fits = self._fit_keys[: sum(map(bool, self.templates[: later + 1]))]
@@ -198,10 +222,24 @@ class Series:
             sides,
             known.tolist(),
             visits_apart,
-            overlap and digest_of(overlap.points.tolist(), overlap.reach.tolist()),
+            among_others,
+            overlap and _digest(overlap),
         )
         kept = self.memo.get("links", inputs, compute)
         return Link(**kept | {way: Fates(**kept[way]) for way in ("forward", "backward")})
+
+    def optics(self, earlier: int, later: int, sites: Sites) -> Optics:
+        """How the later of two captures that overlap shows the skin at some sites of the earlier."""
+        overlap = self.overlaps[earlier, later]
+        pair = self.skin_key(earlier), self.skin_key(later), _digest(overlap)
+
+        def measure(rows: list[int]) -> list[dict[str, Any]]:
+            first, second = (self._side(index, np.empty(0, int)) for index in (earlier, later))
+            found = optics_between(first, second, overlap).forward(sites[np.array(rows)])
+            return [vars(found[row : row + 1]) for row in range(len(rows))]
+
+        kept = self.memo.each("optics", [(pair, point) for point in sites.points.tolist()], measure)
+        return reduce(add, (Optics(**own) for own in kept))
 
     def list_lesions(
         self, index: int, points_mm: np.ndarray, diameters_mm: list[float | None], found_by: str

@@ -5,7 +5,7 @@ import numpy as np
 
 from skin3d_tf.lesions.fine_outline import LEAST_SHARE
 from skin3d_tf.skin.skins import PhotographedSkin
-from skin3d_tf.tracking.register.grain import Picture
+from skin3d_tf.tracking.register.picture import Picture
 from skin3d_tf.tracking.register.warp import Warp
 from skin3d_tf.tracking.stages import Side
 

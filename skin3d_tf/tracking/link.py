@@ -22,12 +22,16 @@ FIRM_MM = 3.0  # the spread below which anchors place a lesion better than the t
 # On a part, the spreads up to which a lesion may get a partner, and up to which bare skin shows that it has none.
 PAIRED_WITHIN_MM = 15.0
 MISSED_WITHIN_MM = 7.0
+# Between two sides of a body, a warp may lead onto an arm in front. It is followed up to this spread and stretch.
+PLAIN_WITHIN_MM = 1.5
+PLAIN_STRETCH = 2.2
 PAIRING_ROUNDS = 3
 SURE = 0.95  # a pair of lesions that is this likely is an anchor too
 ENOUGH_KNOWN = 100
 NEEDED_WITHIN_MM = 45.0
 UNDERSTATED_ODDS = 2.7  # wrong matches over those that the model expects, on generated freckles and on real bodies
 OPTICS_SAMPLES = 160
+ROUGH_OPTICS_SAMPLES = 20  # for a pair among others. Those in which lesions are compared are measured again
 # Two whole bodies are one person's if this many spots agree, or this share of the lesions surely, if there are enough.
 PROVING_ANCHORS = 200
 LEAST_MATCHED = 0.4
@@ -179,10 +183,19 @@ def _anchors(pair: Pair) -> Warp:
     return _grown_near_the_open(pair, _known_pairs(pair))
 
 
-def _darkest(side: Side, anchors: Warp) -> Warp:
+def _darkest(side: Side, anchors: Warp, most: int) -> Warp:
+    """Anchors on the darkest spots that have one on or beside them."""
     if not len(anchors) or not len(side.pattern):
         return anchors
-    return anchors[np.argsort(-side.pattern.shades[side.pattern.tree.query(anchors.keys)[1]])[:OPTICS_SAMPLES]]
+    spots, own = np.unique(side.pattern.tree.query(anchors.keys)[1], return_index=True)
+    darkest = np.argsort(-side.pattern.shades[spots])[:most]
+    sites, anchors = side.pattern[spots[darkest]], anchors[own[darkest]]
+    reach = anchors.reach + ((sites.points - anchors.points)[:, None] @ anchors.maps)[:, 0]
+    return Warp(sites.points, anchors.normals, reach, anchors.maps)
+
+
+def optics_between(first: Side, second: Side, warp: Warp, samples: int = OPTICS_SAMPLES) -> OpticsField:
+    return OpticsField(first.skin, second.skin, _darkest(first, warp, samples))
 
 
 def _free_of_partners(way: _Way, taken: np.ndarray, centre: np.ndarray, steps: np.ndarray) -> np.ndarray:
@@ -195,13 +208,13 @@ def _free_of_partners(way: _Way, taken: np.ndarray, centre: np.ndarray, steps: n
     return free
 
 
-def _look(way: _Way, rows: np.ndarray, optics: Optics, taken: np.ndarray) -> None:
+def _look(way: _Way, rows: np.ndarray, optics: Optics, taken: np.ndarray, occluded: bool) -> None:
     """Let the other visit's skin say whether the lesions of `rows` are there."""
     fates = way.fates
     lesions = way.first.open[rows]
     sites = way.first.sites[lesions]
     spreads = fates.spread[rows] / scales_of(fates.maps[rows])
-    sought = [Sought(diameter, spread) for diameter, spread in zip(way.first.diameters[lesions], spreads)]
+    sought = [Sought(size, spread, occluded) for size, spread in zip(way.first.diameters[lesions], spreads)]
     steps = tangent_axes(sites.normals) * np.reshape([one.step_mm for one in sought], (-1, 1, 1))
     own = way.first.skin.patches(sites.points, steps, SIDE_PX, hair=False)
     other = way.second.skin.patches(fates.points[rows], steps @ fates.maps[rows], SIDE_PX, hair=False)
@@ -218,13 +231,24 @@ def _look(way: _Way, rows: np.ndarray, optics: Optics, taken: np.ndarray) -> Non
         fates.points[row] += np.array(found.offset_mm) / sought[k].step_mm @ there
 
 
-def _judge(way: _Way, back: _Way, optics: Optics, whole: bool) -> None:
+def _plainly_placed(way: _Way, rows: np.ndarray) -> np.ndarray:
+    guess = way.fates[rows]
+    normals = way.first.sites.normals[way.first.open[rows]]
+    most, least = np.linalg.svd(tangent_axes(normals) @ guess.maps, compute_uv=False).T
+    return (guess.spread < PLAIN_WITHIN_MM * np.maximum(scales_of(guess.maps), 1)) & (most < PLAIN_STRETCH * least)
+
+
+def _judge(way: _Way, back: _Way, optics: Optics, pair: Pair) -> None:
     """Give a verdict on each lesion that has no partner, and join it to a lesion that it is found on."""
     fates = way.fates
     skin = way.second.skin
     fates.blur[:], fates.gain[:] = optics.blur, optics.gain
     rows = way.single[np.isfinite(fates.spread[way.single])]
-    rows = rows[whole | (fates.spread[rows] < PAIRED_WITHIN_MM)]
+    rows = rows[pair.whole | (fates.spread[rows] < PAIRED_WITHIN_MM)]
+    if from_any_side := pair.among_others and not pair.whole:
+        in_view = (fates.spread[rows] < FIRM_MM) & skin.shows(fates.points[rows], fates.normals[rows])
+        fates.confidence[rows[in_view]] = UNDECIDED
+        rows = rows[_plainly_placed(way, rows)]
     shown = skin.shows(fates.points[rows], fates.normals[rows])
     firm = fates.spread[rows] < FIRM_MM
     landed = skin.closest(fates.points[rows])
@@ -235,9 +259,10 @@ def _judge(way: _Way, back: _Way, optics: Optics, whole: bool) -> None:
         fates.verdicts[rows[shown]] = ABSENT
     else:
         others = back.first.open[back.single]
-        _look(way, rows[on_skin], optics[rows[on_skin]], np.setdiff1d(np.arange(len(way.second.lesions)), others))
+        taken = np.setdiff1d(np.arange(len(way.second.lesions)), others)
+        _look(way, rows[on_skin], optics[rows[on_skin]], taken, from_any_side)
         _join_found(way, back)
-    too_vague = ~np.array(whole) & (fates.spread > MISSED_WITHIN_MM)
+    too_vague = ~np.array(pair.whole) & (fates.spread > MISSED_WITHIN_MM)
     too_vague &= fates.verdicts == ABSENT
     fates.verdicts[too_vague] = UNSEEN
     fates.confidence[too_vague] = UNDECIDED
@@ -286,7 +311,7 @@ def link_by_skin(pair: Pair) -> Link:
     subjects = [] if warp else [subject_of(first), subject_of(second)]
     if subjects and all(own is not None or is_tight(side) for own, side in zip(subjects, (first, second))):
         return _link_close_ups(forward, backward, subjects)
-    warp = _pair_by_warp(forward, backward, warp, FIRM_MM if pair.whole else PAIRED_WITHIN_MM)
+    warp = _pair_by_warp(forward, backward, warp, FIRM_MM if pair.whole or pair.among_others else PAIRED_WITHIN_MM)
     if pair.whole:
         _pair_on_template(forward, backward, _with(warp, _known_pairs(pair)), pair.successive)
         scale = bodies.size_ratio(first, second)
@@ -295,10 +320,10 @@ def link_by_skin(pair: Pair) -> Link:
         scale = float(np.median(scales_of(warp.maps))) if len(warp) else 1.0
         shares_skin = bool(len(warp))
 
-    samples = _darkest(first, _with(warp, forward.pairs(SURE))) if coloured else Warp.empty()
-    optics = OpticsField(first.skin, second.skin, samples)
-    _judge(forward, backward, optics.forward(first.sites[first.open]), pair.whole)
-    _judge(backward, forward, optics.backward(second.sites[second.open]), pair.whole)
+    samples = ROUGH_OPTICS_SAMPLES if pair.among_others and not pair.whole else OPTICS_SAMPLES
+    optics = optics_between(first, second, _with(warp, forward.pairs(SURE)) if coloured else Warp.empty(), samples)
+    _judge(forward, backward, optics.forward(first.sites[first.open]), pair)
+    _judge(backward, forward, optics.backward(second.sites[second.open]), pair)
     return Link(_calibrated(forward.fates), _calibrated(backward.fates), scale, shares_skin)
 
 

@@ -51,7 +51,8 @@ class Pair:
     """Two visits. Unless they are `successive`, a visit between them may have joined the `known` lesions (k, 2).
 
     They have `anchors` if they were related before, and are asked again about a lesion that a person has added.
-    They have an `overlap` if the skin that they share has been found already.
+    They have an `overlap` if the skin that they share has been found already. They are `among_others` if further
+    captures of their visits may show a lesion better.
     """
 
     earlier: Side
@@ -60,6 +61,7 @@ class Pair:
     successive: bool
     anchors: Warp | None = None
     overlap: Warp | None = None
+    among_others: bool = False
 
     @property
     def whole(self) -> bool:

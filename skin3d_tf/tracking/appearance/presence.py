@@ -34,6 +34,7 @@ VAGUE_MM = 3.0  # beyond this spread those odds fall, since skin that spots cann
 SURE = 0.9
 UNDECIDED = 0.5
 STRIKING = 0.25  # the depth of a lesion that is too rare to be taken for a freckle beside it
+EDGE_STEP = 0.08  # in log brightness, from one side of a lesion to the other. Even light changes less
 LEAST_SKIN_SHARE = 0.85  # of the place where it could lie
 
 
@@ -48,10 +49,14 @@ class Finding:
 
 @dataclass(frozen=True)
 class Sought:
-    """A lesion's rough diameter, and the standard deviation of its expected place, in its own visit's millimetres."""
+    """A lesion's rough diameter, and the standard deviation of its expected place, in its own visit's millimetres.
+
+    It may be `occluded` if the other visit is seen from another side, so that an arm or the body's edge lies before it.
+    """
 
     diameter_mm: float
     spread_mm: float
+    occluded: bool = False
 
     @property
     def error_mm(self) -> float:
@@ -93,6 +98,11 @@ def _skin_shares(own: Unlit, other: Unlit, shown: np.ndarray, light: np.ndarray,
     surely = like_skin(ratios) | (far_lighter & of_skins_hue(ratios))
     perhaps = of_skins_hue(ratios) | (far_lighter & of_skins_hue(-ratios))
     return (shown[within] & np.array([surely, perhaps])).mean(1)
+
+
+def _edge_near(own: Unlit, other: Unlit, within: np.ndarray) -> bool:
+    """Whether the skin's brightness has a step `within` a mask at one visit alone."""
+    return bool(np.ptp(np.log(other.skin[within] / own.skin[within]) @ GREY) > EDGE_STEP)
 
 
 def _shares(own: np.ndarray, other: np.ndarray, stamp_px: float) -> tuple[np.ndarray, np.ndarray]:
@@ -149,6 +159,8 @@ def look_for(
     # a striking lesion on skin that is in view may well be new, or gone
     unread = Finding(UNSEEN, UNDECIDED if depth > STRIKING and may_be_skin >= LEAST_SKIN_SHARE else 1.0)
     if is_skin < LEAST_SKIN_SHARE / 2 or not own_shown[core].all():
+        return unread
+    if sought.occluded and _edge_near(own, other, place):
         return unread
 
     own_shares, shares = _shares(here, there, sought.stamp_mm / step)

@@ -6,8 +6,9 @@ import cv2
 import numpy as np
 
 from skin3d_tf.skin.skins import PhotographedSkin, Skin
-from skin3d_tf.tracking.register.grain import Picture, grow_by_grain, on_the_plane
+from skin3d_tf.tracking.register.grain import grow_by_grain
 from skin3d_tf.tracking.register.growth import kin_of
+from skin3d_tf.tracking.register.picture import Picture, on_the_plane
 from skin3d_tf.tracking.register.warp import Sites, Warp
 
 MOST_FEATURES = 4000

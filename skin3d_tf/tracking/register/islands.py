@@ -1,40 +1,81 @@
 """The skin that two views from different sides share. An arm may lie across it, so it comes in islands."""
 
-from collections.abc import Iterable
-
 import numpy as np
+from scipy.spatial import cKDTree
 
-from skin3d_tf.tracking.register.constellations import find_seeds
-from skin3d_tf.tracking.register.growth import FEWEST_ANCHORS, MOST_STARTS, agreeing, grow, kin_of
-from skin3d_tf.tracking.register.pattern import Pattern
-from skin3d_tf.tracking.register.warp import OWN_MM, Warp
+from skin3d_tf.tracking.register.picture import Picture
+from skin3d_tf.tracking.register.spreading import CELL_PX, connected, spread_both_ways, spread_further
+from skin3d_tf.tracking.register.ties import Ties, turn_of
 
-MOST_STRETCH = 2.8  # of one direction against the other: skin seen at 69 degrees
-BEYOND_CHANCE = 36  # anchors. Among 276 pairs of generated views, a pattern that recurs gave up to 29
+# How far two seeds of one stretch of skin may disagree: in place, as a share of their distance; and in turn.
+AGREEING_SHARE = 0.35
+AGREEING_RADIANS = 0.45
+NEAR_PX = 60
+APART_PX = 100  # seeds that are nearer than this may rest on one likeness
+# An island is no coincidence if it is this long in both pictures. In generated skin, a recurring pattern reached 167.
+LONG_PX = 180
+# It must also fill so many cells: where nothing else is known, and where the turn between the pictures is.
+PROVING_CELLS = 90
+FURTHER_CELLS = 20
+FIRST_SEEDS = 3
+FURTHER_SEEDS = 12
+TURNED_RADIANS = 0.7  # how far a slant turns an island from its picture
+BESIDE_PX = 100  # from tied skin, within which an island's place can be checked
 
 
-def joined(warps: Iterable[Warp]) -> Warp:
-    """Their anchors, with each spot's from the first that has it."""
-    whole = Warp.empty()
-    for warp in warps:
-        new_here = whole.tree.query(warp.keys)[0] > OWN_MM
-        new_there = whole.reversed().tree.query(warp.reversed().keys)[0] > OWN_MM
-        whole += warp[new_here & new_there]
-    return whole
+def support_of(seeds: Ties) -> np.ndarray:
+    """For each seed, about how many places far from it have seeds that agree with it."""
+    offsets = seeds.here - seeds.here[:, None]
+    steps = seeds.there - seeds.there[:, None]
+    turns = turn_of(seeds.maps)
+    kin = np.linalg.norm(offsets @ seeds.maps - steps, axis=2) <= AGREEING_SHARE * np.linalg.norm(steps, axis=2)
+    kin &= kin.T & (np.abs(turns - turns[:, None]) < AGREEING_RADIANS)
+    distances = np.linalg.norm(offsets, axis=2)
+    return (kin & (distances > APART_PX)) @ (kin & (distances < NEAR_PX)).sum(1) ** -0.5
 
 
-def islands(first: Pattern, second: Pattern) -> Warp:
-    """Every stretch of shared skin that is too large to be a coincidence."""
-    if len(first) > len(second):
-        return islands(second, first).reversed()
-    seeds, nats = find_seeds(first, second, most_stretch=MOST_STRETCH)
-    kin = kin_of(seeds)
-    untried = np.ones(len(seeds), bool)
-    found = []
-    for _ in range(MOST_STARTS):
-        if not untried.any():
-            break
-        family = kin[(untried * (kin @ (nats * untried))).argmax()] & untried
-        found.append(warp := grow(first, second, seeds[family]))
-        untried &= ~family & ~(agreeing(seeds, warp.carry(seeds)) & (len(warp) >= FEWEST_ANCHORS))
-    return joined(warp for warp in sorted(found, key=len, reverse=True) if len(warp) >= BEYOND_CHANCE)
+def _some(seeds: Ties, most: int) -> Ties:
+    """The first few that lie apart."""
+    return seeds[np.sort(np.unique(seeds.here // NEAR_PX, axis=0, return_index=True)[1])[:most]]
+
+
+def _length_px(points: np.ndarray) -> float:
+    """Of a strip that they fill evenly, whose variance is a twelfth of that squared."""
+    return float(np.sqrt(12 * np.linalg.eigvalsh(np.cov(points.T))[-1]))
+
+
+def _is_large(island: Ties, cells: int) -> bool:
+    sides = island.here, island.there
+    return all(len(np.unique(own // CELL_PX, axis=0)) >= cells and _length_px(own) > LONG_PX for own in sides)
+
+
+def _goes_on_from(island: Ties, known: Ties) -> bool:
+    """Whether it lies just beyond the tied skin, and where that leads."""
+    distances, nearest = cKDTree(known.here).query(island.here)
+    if distances.min() > BESIDE_PX:
+        return False
+    own, beside = island[[distances.argmin()]], known[[nearest[distances.argmin()]]]
+    miss = np.linalg.norm((beside.moved_to(own.here).there - own.there) @ np.linalg.inv(beside.maps[0]))
+    return bool(miss < AGREEING_SHARE * distances.min())
+
+
+def _untied(seeds: Ties, ties: Ties) -> np.ndarray:
+    """Which seeds lie on skin that has no tie yet, in either picture."""
+    return (cKDTree(ties.here).query(seeds.here)[0] > CELL_PX) & (cKDTree(ties.there).query(seeds.there)[0] > CELL_PX)
+
+
+def first_islands(first: Picture, second: Picture, seeds: Ties) -> Ties:
+    """Those that prove by themselves that two pictures share skin. Empty if there are none."""
+    best = _some(seeds[np.argsort(-support_of(seeds))], FIRST_SEEDS)
+    islands = connected(spread_both_ways(first, second, best, Ties.empty()))
+    return sum((island for island in islands if _is_large(island, PROVING_CELLS)), Ties.empty())
+
+
+def further_islands(first: Picture, second: Picture, seeds: Ties, known: Ties, turn: complex) -> Ties:
+    """All ties of two pictures, of which some may be `known`, and whose `turn` against each other is."""
+    seeds = seeds[(np.abs(np.angle(turn_of(seeds.maps) / turn)) < TURNED_RADIANS) & _untied(seeds, known)]
+    islands = connected(spread_both_ways(first, second, _some(seeds, FURTHER_SEEDS), known))
+    for island in sorted(islands, key=len, reverse=True):
+        if _is_large(island, FURTHER_CELLS) or (len(known) and _goes_on_from(island, known)):
+            known += island
+    return spread_further(first, second, known) if len(known) else known
