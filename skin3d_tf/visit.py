@@ -31,6 +31,7 @@ from tf_meshcnn.mesh.units import MM_PER_UNIT
 
 SMALLEST_MM = 1.5
 LARGEST_USUAL = 1.6  # how many times the usual diameter a photograph's median lesion is taken to be, at most
+UNSURE_TICKS = " whose longer ticks are out of view, so check that they are millimetres"
 ONE_SIDED = 0.3  # the length of the mean normal: 0 if closed, and under 0.15 if the fit's 85% of a body is there
 
 
@@ -96,7 +97,8 @@ class Visit:
         """What a reader should know of where its millimetres come from. Empty if they were given, or are certain."""
         if self.source.is_photograph:
             found = self.scale_from in (ScaleFrom.FILE, ScaleFrom.RULER, ScaleFrom.OVERLAP)
-            return f"{self.mm_per_unit:.3g} mm a pixel, {self.scale_from.value}" if found else ""
+            doubt = UNSURE_TICKS if self.ruler and self.ruler.glimpsed else ""
+            return f"{self.mm_per_unit:.3g} mm a pixel, {self.scale_from.value}{doubt}" if found else ""
         if self.source.units or (self.fit and self.units in MM_PER_UNIT):
             return ""
         if self.fit:

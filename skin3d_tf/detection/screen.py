@@ -10,6 +10,7 @@ from skin3d_tf.detection.boxes import Found
 from skin3d_tf.detection.tiles import TileDetector
 from skin3d_tf.shipped import SCREEN_KIND, SCREEN_MODEL
 from tf_meshcnn.app import lite, stored
+from tf_meshcnn.app.identity import model_identity
 
 SCREEN_TILE_PX = 512
 STRIDE_PX = 4
@@ -27,10 +28,8 @@ def peaks(scores: np.ndarray, log_sides: np.ndarray) -> Found:
 
 
 @cache
-def screen_for(detector_identity: str, model: Path = SCREEN_MODEL) -> TileDetector | None:
-    """The screen as a rough detector of tiles. None unless it learned from this detector, whose lesions it knows."""
-    if stored.read_manifest(model, SCREEN_KIND)["detector"] != detector_identity:
-        return None
+def tile_screen(model: Path = SCREEN_MODEL) -> TileDetector:
+    """A screen as a rough detector of tiles of `SCREEN_TILE_PX`."""
 
     def converted() -> bytes:
         from skin3d_tf.detection.screen_network import convert_screen, screen_network
@@ -40,3 +39,9 @@ def screen_for(detector_identity: str, model: Path = SCREEN_MODEL) -> TileDetect
 
     marked = lite.load(model, CONVERSION, converted)
     return lambda tile: peaks(**marked(image=np.ascontiguousarray(tile[None])))
+
+
+def screen_for(detector: Path) -> TileDetector | None:
+    """The shipped screen, if it learned from this detector. It would pass over what another one has learned to find."""
+    taught_by = stored.read_manifest(SCREEN_MODEL, SCREEN_KIND)["detector"]
+    return tile_screen() if taught_by == model_identity(detector) else None

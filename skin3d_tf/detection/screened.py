@@ -23,7 +23,8 @@ AGREED_ODDS = 1 / 2.5  # with less from the screen, a lesion must show in a wide
 DOUBT_ODDS = 5.0  # a score within this factor is in doubt
 WIDTHS_IN_A_LOOK = 2.5
 WIDTHS_IN_A_WIDE_LOOK = 3.0
-WIDE_LOOK_PX = 128  # the least, and the most for a first look
+LEAST_WIDE_LOOK_PX = 128
+WIDEST_FIRST_LOOK_PX = 128
 LEAST_FURTHER_LOOK_PX = 64
 FILLS_A_LOOK = 0.55  # a wider box may be the look itself, which differs from those beside it
 FURTHER_PIXELS = 4 * LOOK_TILE_PX**2  # shared among the places in doubt. Each gets at least one further view
@@ -78,7 +79,7 @@ class ScreenedSearch:
         agreed = odds(screened) >= AGREED_ODDS * self.needed_odds
         if not widest or (agreed and widest < FILLS_A_LOOK * look.side_px):
             return None
-        side_px = side_for(max(WIDTHS_IN_A_WIDE_LOOK * widest, WIDE_LOOK_PX))
+        side_px = side_for(max(WIDTHS_IN_A_WIDE_LOOK * widest, LEAST_WIDE_LOOK_PX))
         return look._replace(side_px=side_px) if side_px > look.side_px else None
 
     def _steadied(self, image: np.ndarray, looks: list[Look], finds: list[Found]) -> list[Found]:
@@ -101,7 +102,7 @@ class ScreenedSearch:
     def _judged(self, image: np.ndarray, places: Found, used: np.ndarray | None) -> Found:
         """The detector's boxes at the places."""
         widths = sizes(places.boxes).max(1)
-        sides = [side_for(min(WIDTHS_IN_A_LOOK * width, WIDE_LOOK_PX)) for width in widths]
+        sides = [side_for(min(WIDTHS_IN_A_LOOK * width, WIDEST_FIRST_LOOK_PX)) for width in widths]
         if np.square(sides).sum() > CROWDED * max(image.shape[0] * image.shape[1], WIDE_TILE_PX**2):
             tiling = Tiling(WIDE_TILE_PX, self.config.overlap_px, self.config.max_iou)
             return find_boxes(tile_detector(self.config.model, WIDE_TILE_PX), image, tiling, used)

@@ -17,7 +17,6 @@ from skin3d_tf.detection.tiles import TileDetector, Tiling, find_boxes, resized
 from skin3d_tf.detection.views import VIEWS, Search, in_views, standard_view
 from skin3d_tf.skin.images import MAX_PIXELS
 from tf_meshcnn.app.errors import InputError
-from tf_meshcnn.app.identity import model_identity
 
 Used = Callable[[tuple[int, ...]], np.ndarray]
 COARSER = 2.5  # each scale's pixel, in pixels of the one before
@@ -74,26 +73,27 @@ def _large_boxes(fine: np.ndarray, search: Search, searches: int) -> Iterator[Fo
         yield _stretched(Found(trimmed, found.scores)[large], coarse, fine)
 
 
-def _at_all_scales(
-    image: np.ndarray, config: Config, mm_per_pixel: float | None, search: Search, again: Search, searches: int
-) -> Found:
-    """`search` at the detector's scale, and `again` at up to `searches` coarser ones."""
+def _at_detectors_scale(image: np.ndarray, config: Config, mm_per_pixel: float | None) -> np.ndarray:
     zoom = mm_per_pixel / read_architecture(config.model).searched_at(mm_per_pixel) if mm_per_pixel else 1
     if zoom > MOST_ZOOM or zoom**2 * image.shape[0] * image.shape[1] > MAX_PIXELS:
         raise InputError(
             f"a pixel covers {mm_per_pixel:.2g} mm, too coarse to show lesions; check the scale or --units"
         )
-    fine = image if zoom == 1 else resized(image, zoom)
+    return image if zoom == 1 else resized(image, zoom)
+
+
+def _at_all_scales(fine: np.ndarray, config: Config, search: Search, again: Search, searches: int) -> Found:
+    """`search` at the detector's scale, and `again` at up to `searches` coarser ones."""
     found = search(fine)
     if (found.scores >= config.threshold).sum() > MAX_LESIONS:
         raise InputError(f"it shows over {MAX_LESIONS:,} lesions, which is the limit; check the scale or --units")
     found = suppress(joined([found, *_large_boxes(fine, again, searches)]), config.max_iou)
-    return _stretched(without_parts(found), fine, image)
+    return without_parts(found)
 
 
 def _screened(config: Config, *, steady: bool = False) -> tuple[ScreenedSearch, ScreenedSearch] | None:
     """The searches at the detector's scale and at coarser ones, unless all the skin is to be searched."""
-    if config.exhaustive or not (screen := screen_for(model_identity(config.model))):
+    if config.exhaustive or not (screen := screen_for(config.model)):
         return None
     search = partial(ScreenedSearch, screen, config, steady=steady)
     needed = float(odds(config.threshold))
@@ -122,9 +122,13 @@ def boxes_in(image: np.ndarray, config: Config, mm_per_pixel: float | None, used
     if not config.resizes:
         return tiled_boxes(image, config)
 
-    searches = _screened(config) or (lambda seen, cells: tiled_boxes(seen, config, cells),) * 2
-    search, again = (lambda seen, own=own: own(seen, used(seen.shape) if used else None) for own in searches)
-    return _at_all_scales(image, config, mm_per_pixel, search, again, COARSER_SEARCHES)
+    def on_used(screened: ScreenedSearch | None, seen: np.ndarray) -> Found:
+        cells = used(seen.shape) if used else None
+        return screened(seen, cells) if screened else tiled_boxes(seen, config, cells)
+
+    search, again = (partial(on_used, own) for own in _screened(config) or (None, None))
+    fine = _at_detectors_scale(image, config, mm_per_pixel)
+    return _stretched(_at_all_scales(fine, config, search, again, COARSER_SEARCHES), fine, image)
 
 
 def rough_boxes_in(image: np.ndarray, config: Config) -> Found:
@@ -132,7 +136,7 @@ def rough_boxes_in(image: np.ndarray, config: Config) -> Found:
     usual = replace(config, threshold=DEFAULT.threshold, exhaustive=False)
     if not (searches := _screened(usual)):
         return boxes_in(image, usual, None)
-    return _at_all_scales(image, usual, None, searches[0].roughly, searches[1], COARSER_SEARCHES)
+    return _at_all_scales(image, usual, searches[0].roughly, searches[1], COARSER_SEARCHES)
 
 
 def _in_whole_views(config: Config, searched_pixels: float) -> tuple[Search, Search]:
@@ -151,10 +155,8 @@ def steady_boxes_in(image: np.ndarray, config: Config, mm_per_pixel: float, *, g
 
     If the scale is `guessed`, one lesion may fill the picture, so no size is too large.
     """
-    zoom = mm_per_pixel / read_architecture(config.model).searched_at(mm_per_pixel)
-    search, again = _screened(config, steady=True) or _in_whole_views(config, zoom**2 * image.shape[0] * image.shape[1])
     view = standard_view(image)
-    searches = EVERY_SCALE if guessed else COARSER_SEARCHES
-    return view.undone(
-        _at_all_scales(view.of(image, FINE_BORDER), config, mm_per_pixel, search, again, searches), image
-    )
+    fine = _at_detectors_scale(view.of(image, FINE_BORDER), config, mm_per_pixel)
+    search, again = _screened(config, steady=True) or _in_whole_views(config, fine.shape[0] * fine.shape[1])
+    found = _at_all_scales(fine, config, search, again, EVERY_SCALE if guessed else COARSER_SEARCHES)
+    return view.undone(_stretched(found, fine, image), image)

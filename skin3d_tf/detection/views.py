@@ -10,6 +10,7 @@ from skin3d_tf.config import CELL_PX
 from skin3d_tf.detection.boxes import Found, centres, sizes
 
 Search = Callable[[np.ndarray], Found]
+SAMPLED_ROWS = 16  # one in this many tells which half is brighter
 GAP_PX = 24  # of black between views that share a tile
 
 
@@ -46,8 +47,8 @@ VIEWS = tuple(
 
 def standard_view(image: np.ndarray) -> View:
     """The view with the brighter side below, which is the same picture whichever way up the image was saved."""
-    rows = cv2.reduce(image, 1, cv2.REDUCE_SUM, dtype=cv2.CV_32S).sum((1, 2), np.int64)
-    return View(transposed=False, turned_by_half=bool((rows - rows[::-1]) @ np.arange(len(rows)) < 0), rim_px=0)
+    upper, lower = (rows[: len(image) // 2 : SAMPLED_ROWS].sum(dtype=np.int64) for rows in (image, image[::-1]))
+    return View(transposed=False, turned_by_half=bool(upper > lower), rim_px=0)
 
 
 def _side_by_side(pictures: list[np.ndarray], search: Search, tile_px: int) -> list[Found]:

@@ -18,7 +18,8 @@ from skin3d_tf.lesions.scale import guess_mm_per_pixel
 from skin3d_tf.skin.atlas import Atlas, Sheet
 from tf_meshcnn.mesh.surface import Hits
 
-WORTH_A_LOOK = 0.1  # the score from which a doubtful box is looked at again
+WORTH_A_LOOK = 0.1  # the score from which a box that is cut is looked at again
+NEARLY = 0.5  # the share of the threshold from which a whole one is
 LOOKS_PX = (72, 168)  # seven and three to a side of a tile. A lesion gets the first that shows enough around it
 LESIONS_ACROSS_A_LOOK = 3.5  # with less around them, lips or an ear look like a lesion
 FOLD_COSINE = 0.6  # faces under one box that turn further from each other are a fold
@@ -159,7 +160,8 @@ def _on_sheet(atlas: Atlas, index: int, mm_per_unit: float, config: Config) -> l
     cut, folded = _cut_and_folded(atlas, sheet, found.boxes, hits)
     passed = found.scores >= config.threshold
     settled = passed & ~cut & ~folded
-    in_doubt = ~settled & (passed | cut | ~folded)  # a weak box on a fold has two things against it
+    nearly = ~folded & (found.scores >= NEARLY * config.threshold)  # a weak box on a fold has two things against it
+    in_doubt = ~settled & (passed | cut | nearly)
     on_skin = hits.distances <= sizes(found.boxes).min(1) / 2
     searched_mm = read_architecture(config.model).searched_at(texel_mm)
     looks = np.searchsorted(LOOKS_PX[:-1], LESIONS_ACROSS_A_LOOK * diameters / searched_mm)

@@ -9,8 +9,9 @@ import cv2
 import numpy as np
 
 from skin3d_tf.annotations.files import is_annotation_file, read_annotations
-from skin3d_tf.config import BOX_MARGIN_PX, MAX_LESIONS
+from skin3d_tf.config import BOX_MARGIN_PX, DEFAULT, MAX_LESIONS
 from skin3d_tf.detection.boxes import centres, sizes
+from skin3d_tf.detection.search import margin_px
 from skin3d_tf.lesions.find import numbered
 from skin3d_tf.lesions.lesion import Lesion
 from skin3d_tf.lesions.measure import measure_all_on_scan, measure_in_photograph
@@ -22,6 +23,7 @@ from tf_meshcnn.app.reading.tables import Table, read_table
 
 FARTHEST_MM = 10.0
 LESION_IN_BOX = 0.7  # a lesion's rough diameter, as a share of a drawn box's side
+WIDEST_MARGIN = 0.3  # of a box's side, since a person may have drawn it tight
 POINT_BOX_MM = 6.0
 BOX = ("x_min", "y_min", "x_max", "y_max")
 CLEAN_IMAGE = "texture{}.jpg"  # in a result, for annotation tools
@@ -171,6 +173,7 @@ def in_photograph(path: Path, photograph: Photograph) -> list[Lesion]:
     point_px = POINT_BOX_MM / (photograph.mm_per_pixel or USUAL_PHOTOGRAPH_MM / max(photograph.image.shape))
     lesions = read_boxes(path, names, point_px) if is_annotation_file(path) else read_box_table(path)
     check_in_image(lesions, [photograph.image.shape], path)
-    return [
-        measure_in_photograph(lesion, photograph.image, photograph.mm_per_pixel, BOX_MARGIN_PX) for lesion in lesions
-    ]
+    scale = photograph.mm_per_pixel
+    usual_px = margin_px(DEFAULT, scale) if scale else BOX_MARGIN_PX  # so that a result's own boxes measure as before
+    margins_px = np.minimum(usual_px, WIDEST_MARGIN * sizes(np.reshape([one.box for one in lesions], (-1, 4))).min(1))
+    return [measure_in_photograph(one, photograph.image, scale, own) for one, own in zip(lesions, margins_px.tolist())]

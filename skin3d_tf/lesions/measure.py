@@ -123,6 +123,14 @@ def measure_all_on_scan(
     return measured
 
 
+def _within_frame(outline: Outline, middle: np.ndarray, step_px: float, image: np.ndarray) -> Outline | None:
+    """Without what lies beyond the photograph, where its patch only repeats the last pixels."""
+    offsets = step_px * (np.arange(len(outline.mask)) - (len(outline.mask) - 1) / 2)
+    across, down = ((own + offsets >= 0) & (own + offsets <= size) for own, size in zip(middle, image.shape[1::-1]))
+    mask = outline.mask & across & down[:, None]
+    return replace(outline, mask=mask, area=outline.area * mask.sum() / outline.mask.sum()) if mask.any() else None
+
+
 def measure_in_photograph(lesion: Lesion, image: np.ndarray, mm_per_pixel: float | None, margin_px: float) -> Lesion:
     """Outline a lesion in its box.
 
@@ -151,6 +159,7 @@ def measure_in_photograph(lesion: Lesion, image: np.ndarray, mm_per_pixel: float
         step_px, step_mm = step_px / ZOOM, step_mm and step_mm / ZOOM
         fine = cv2.resize(square, (ZOOM * PATCH_PX,) * 2, interpolation=cv2.INTER_AREA)
         outline = finer(outline, fine.clip(1), (high - low - 2 * margin_px).clip(1) / 2 / step_px, step_mm)
+    outline = outline and _within_frame(outline, (low + high) / 2, step_px, image)
     measures = _measures(outline, step_mm)
     traced = _traced(outline, np.r_[(low + high) / 2, 0], step_px * np.eye(2, 3))
     return replace(

@@ -10,6 +10,8 @@ from skin3d_tf.config import DEFAULT, PAPER
 from skin3d_tf.detection.boxes import Found
 from skin3d_tf.lesions import scale
 from skin3d_tf.lesions.find import find_in_photograph, find_on_scan
+from skin3d_tf.lesions.lesion import Lesion
+from skin3d_tf.lesions.measure import measure_in_photograph
 from skin3d_tf.lesions.outline import find_outline, shape_measures, to_lab
 from skin3d_tf.paper.find import find_lesions
 from skin3d_tf.skin.atlas import Atlas, Sheet
@@ -329,3 +331,31 @@ def test_handwriting_beside_a_lesion_is_none():
     image = samples.skin_image(400, [(200, 100, 25)])
     cv2.putText(image, "no 8, 20.6.09", (20, 260), cv2.FONT_HERSHEY_SCRIPT_SIMPLEX, 1.6, (30, 28, 40), 4, cv2.LINE_AA)
     np.testing.assert_allclose(middles(find_in_photograph(image, DEFAULT, 0.2)), [[200, 100]], atol=2)
+
+
+def test_a_lesion_that_the_frame_cuts_is_measured_only_as_far_as_it_shows():
+    cut = Lesion("", "table", None, 0, [0, 120, 36, 180])
+    lesion = measure_in_photograph(cut, samples.skin_image(300, [(8, 150, 50)]), 0.2, 3)
+    shown_px = (np.hypot(*(np.mgrid[:300, :300] + 0.5 - [[[150]], [[8]]])) < 25).sum()
+    assert lesion.measures["area_mm2"] == pytest.approx(0.2**2 * shown_px, rel=0.1)
+
+
+def test_a_photographs_own_boxes_measure_the_same_when_they_are_given_back(tmp_path):
+    image = cv2.GaussianBlur(samples.skin_image(700, [(150, 200, 40), (500, 250, 70), (300, 520, 110)]), (0, 0), 7)
+    Image.fromarray(image).save(tmp_path / "a.png")
+    sizes_mm = []
+    for out, flags in (("one", []), ("two", [f"--lesions={tmp_path / 'one/a/lesions.coco.json'}"])):
+        assert not cli.main(
+            ["detect", str(tmp_path / "a.png"), "--mm_per_pixel=0.05", f"--out={tmp_path / out}", *flags]
+        )
+        sizes_mm.append([float(row["diameter_mm"]) for row in samples.rows(tmp_path / out / "a/lesions.csv")])
+    assert len(sizes_mm[0]) == 3 and sizes_mm[1] == pytest.approx(sizes_mm[0], rel=0.01)
+
+
+def test_a_head_has_one_scale_whatever_spots_it_shows():
+    guesses = []
+    for spots in ([], [(400, 600, 18)], [(400, 600, 18), (620, 640, 26)]):
+        head = np.hypot(*((np.mgrid[:1000, :1000] - 500) / [[[400]], [[280]]])) < 1
+        image = np.where(head[..., None], samples.skin_image(1000, spots), np.uint8(235))
+        guesses.append(scale.guess_mm_per_pixel(image, DEFAULT))
+    assert guesses == pytest.approx([scale.BREADTH_MM / 560] * 3, rel=0.05)
