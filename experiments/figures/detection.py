@@ -1,10 +1,11 @@
 """The detector on real pictures: python -m experiments.figures.detection --data=DATA --out=DIR [--split=val]
 
-DATA holds `clinic`, `lesions`, `photos`, `faces` and `close-ups`.
+DATA holds `clinic`, `lesions`, `photos` and `faces`.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 
 import cv2
@@ -15,15 +16,14 @@ from experiments import program
 from skin3d_tf.config import DEFAULT, Config
 from skin3d_tf.lesions.find import find_in_photograph
 from skin3d_tf.lesions.lesion import Lesion
-from skin3d_tf.lesions.measure import PATCH_PX
-from skin3d_tf.lesions.outline import find_outline
-from skin3d_tf.rulers.reading import read_ruler
+from skin3d_tf.lesions.scale import guess_mm_per_pixel
 from skin3d_tf.skin.images import read_image
 from skin3d_tf.synthesis import marks
-from skin3d_tf.synthesis.backdrops import listed_portraits
+from skin3d_tf.synthesis.backdrops import PORTRAIT_MM_PER_PIXEL, listed_portraits, outline_portrait
 from skin3d_tf.synthesis.crops import CROP_MM, TILE_MM_PER_PIXEL
 from skin3d_tf.synthesis.drawing import to_bytes
 from skin3d_tf.synthesis.material import listed_crops
+from skin3d_tf.synthesis.stamps import Stamp, read_photographs
 from tf_meshcnn.app.reading.tables import read_table
 from tf_meshcnn.app.running.progress import progress
 
@@ -38,6 +38,9 @@ MARK_REACH_PX = 30  # from a photograph's marked mole to a box's centre
 # Rows of a portrait's points: the outline of each eye, each brow and the lips.
 FEATURES = (np.r_[18:23, 28:31], np.r_[23:28, 31:34], np.r_[71:77, 83:85], np.r_[77:83, 85:87], np.r_[87:109])
 FEATURE_REACH_PX = 10
+STAMPS = 4  # on each portrait
+STAMP_MM = (4.0, 6.0)
+STAMP_PX = 48  # the square that holds one
 
 
 def _boxes(lesions: Sequence[Lesion]) -> np.ndarray:
@@ -80,7 +83,10 @@ def on_crops(clinic: Path, split: str, config: Config) -> Iterator[Figure]:
     inked = _found_in_middle([marks.ink(easel, cell)[0] for easel, cell in zip(easels, cells)], config)
     yield "Malignant lesions found", bare[malignant].mean(), malignant.sum()
     yield "Benign lesions found", bare[~malignant].mean(), (~malignant).sum()
-    yield "Of those found, still found with drawn ink", inked[bare].mean(), bare.sum()
+    unscreened = _found_in_middle(cells, replace(config, exhaustive=True))
+    yield "Malignant lesions found with `--exhaustive`", unscreened[malignant].mean(), malignant.sum()
+    yield "Benign lesions found with `--exhaustive`", unscreened[~malignant].mean(), (~malignant).sum()
+    yield "Of those found by default, still found with drawn ink", inked[bare].mean(), bare.sum()
 
 
 def _counted(lesions: Sequence[Lesion]) -> list[Lesion]:
@@ -134,29 +140,39 @@ def on_portraits(faces: Path, split: str, config: Config) -> Iterator[Figure]:
     yield "Portraits: boxes on eyes, brows or lips, in each", float(np.mean(counts)), len(counts)
 
 
-def on_rulers(folder: Path) -> Iterator[Figure]:
-    table = read_table(folder / "index.csv", ("name", "mm_per_pixel"))
-    rulers = [read_ruler(read_image(folder / f"{row['name']}.jpg")) for row in table.rows]
-    read = np.array([ruler.mm_per_pixel if ruler else np.nan for ruler in rulers])
-    errors = np.abs(read / table.numbers("mm_per_pixel") - 1)
-    yield "Rulers: read within 5%", float(np.mean(errors <= 0.05)), len(errors)
-    yield "Rulers: read over 10% wrong", float(np.mean(errors > 0.1)), len(errors)
+def _with_lesions(rng: np.random.Generator, image: np.ndarray, stamps: list[Stamp]) -> tuple[np.ndarray, np.ndarray]:
+    """A portrait with photographed lesions at random places of its even skin, and their x and y."""
+    skin = cv2.erode(outline_portrait(image).skin.view(np.uint8), np.ones((STAMP_PX, STAMP_PX), np.uint8))
+    free = np.argwhere(skin[::STAMP_PX, ::STAMP_PX]) * STAMP_PX
+    places = rng.permutation(free[(free >= STAMP_PX).all(1) & (free < len(image) - STAMP_PX).all(1)])[:STAMPS]
+    painted = image / np.float32(255)
+    for top, left in places - STAMP_PX // 2:
+        diameter_px = rng.uniform(*STAMP_MM) / PORTRAIT_MM_PER_PIXEL
+        gain, _ = stamps[rng.integers(len(stamps))].placed(rng, diameter_px, STAMP_PX)
+        painted[top : top + STAMP_PX, left : left + STAMP_PX] *= gain
+    return to_bytes(painted), places[:, ::-1]
 
 
-def on_close_ups(folder: Path, split: str) -> Iterator[Figure]:
-    """Outlines, from the true centre and size, with the lesion a third of the patch across."""
-    radius = PATCH_PX / 6
-    dice = []
-    for row in read_table(folder / "index.csv", ("name", "split")).rows:
-        if row["split"] != split or not (mask := read_image(folder / f"{row['name']}_mask.png").any(2)).any():
-            continue
-        zoom = radius / np.sqrt(mask.sum() / np.pi)
-        matrix = np.c_[zoom * np.eye(2), (PATCH_PX - 1) / 2 - zoom * np.argwhere(mask).mean(0)[::-1]]
-        photo = cv2.GaussianBlur(read_image(folder / f"{row['name']}.jpg"), (0, 0), 0.5 / zoom)
-        true = cv2.warpAffine(mask.astype("f4"), matrix, (PATCH_PX, PATCH_PX)) > 0.5
-        outline = find_outline(cv2.warpAffine(photo, matrix, true.shape), radius, 1)
-        dice.append(2 * (outline.mask & true).sum() / (outline.area + true.sum()) if outline else 0)
-    yield "Close-ups: Dice of the outline", float(np.mean(dice)), len(dice)
+def on_painted_portraits(data: Path, split: str, config: Config) -> Iterator[Figure]:
+    """The same front views, with no scale given."""
+    rng = np.random.default_rng(0)
+    stamps = read_photographs(data / "lesions", split).stamps
+    hits: dict[bool, list[bool]] = {False: [], True: []}
+    for path, dark in listed_portraits(data / "faces", split):
+        if path.with_suffix(".txt").is_file():
+            painted, places = _with_lesions(rng, read_image(path), stamps)
+            hits[dark].extend(_boxed(find_in_photograph(painted, config), places, STAMP_PX))
+    for dark, skin in ((True, "dark"), (False, "other")):
+        yield f"Portraits: composited lesions found on {skin} skin", float(np.mean(hits[dark])), len(hits[dark])
+
+
+def on_guessed_scales(faces: Path, split: str, config: Config) -> Iterator[Figure]:
+    """All views of one person were taken from one distance."""
+    people = groupby(listed_portraits(faces, split), lambda portrait: portrait[0].parent)
+    guesses = [[guess_mm_per_pixel(read_image(path), config) for path, _ in views] for _, views in people]
+    ratios = [max(own) / min(own) for own in guesses]
+    yield "Portraits: a person's largest guessed scale over the smallest, median", float(np.median(ratios)), len(ratios)
+    yield "The same, at worst", max(ratios), len(ratios)
 
 
 def main(split: str, model: Path) -> None:
@@ -166,9 +182,9 @@ def main(split: str, model: Path) -> None:
         *on_crops(data / "clinic", split, config),
         *on_tiles(data / "clinic", split, config),
         *on_photographs(data / "photos", config),
-        *on_close_ups(data / "lesions", split),
         *on_portraits(data / "faces", split, config),
-        *on_rulers(data / "close-ups"),
+        *on_painted_portraits(data, split, config),
+        *on_guessed_scales(data / "faces", split, config),
     ]
     program.publish([{"Figure": name, "Value": float(value), "Of": int(count)} for name, value, count in figures])
 

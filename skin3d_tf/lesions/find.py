@@ -15,7 +15,7 @@ from skin3d_tf.detection.tiles import on_all_cores
 from skin3d_tf.lesions.lesion import Lesion
 from skin3d_tf.lesions.measure import measure_all_on_scan, measure_in_photograph
 from skin3d_tf.lesions.scale import guess_mm_per_pixel
-from skin3d_tf.skin.atlas import Atlas, Sheet
+from skin3d_tf.skin.atlas import Atlas, Sheet, covered
 from tf_meshcnn.mesh.surface import Hits
 
 WORTH_A_LOOK = 0.1  # the score from which a box that is cut is looked at again
@@ -23,6 +23,7 @@ NEARLY = 0.5  # the share of the threshold from which a whole one is
 LOOKS_PX = (72, 168)  # seven and three to a side of a tile. A lesion gets the first that shows enough around it
 LESIONS_ACROSS_A_LOOK = 3.5  # with less around them, lips or an ear look like a lesion
 FOLD_COSINE = 0.6  # faces under one box that turn further from each other are a fold
+LEAST_TEXTURED = 2 / 3  # of the box of a lesion that no hole cuts
 ON_A_CHART_PX = 0.5
 SMALLEST_MM = 1.0
 CENTRE_ERROR_MM = 1.0
@@ -99,6 +100,12 @@ def _in_patches(patches: np.ndarray, config: Config) -> list[Found]:
     return finds[: len(patches)]
 
 
+def _textured_share(patch: np.ndarray, box: np.ndarray) -> float:
+    """Of a box that is given from the patch's middle."""
+    left, top, right, bottom = (box + len(patch) / 2).astype(int).clip(0, len(patch) - 1)
+    return float(covered(patch)[top : bottom + 1, left : right + 1].mean())
+
+
 def _laid_flat(
     doubted: list[Candidate], side_px: int, atlas: Atlas, mm_per_unit: float, searched_mm: float, config: Config
 ) -> list[Candidate]:
@@ -110,9 +117,10 @@ def _laid_flat(
     steps_mm = np.maximum(searched_mm, sizes_mm * LESIONS_ACROSS_A_LOOK / side_px)
     steps = steps_mm / mm_per_unit
     frames = atlas.frames_at(points, 10 * steps)
-    finds = _in_patches(atlas.patches(points, frames[:, :2] * steps[:, None, None], side_px), config)
+    patches = atlas.patches(points, frames[:, :2] * steps[:, None, None], side_px)
+    looks = zip(doubted, points, frames, steps, steps_mm, patches, _in_patches(patches, config))
     sure: list[Candidate] = []
-    for candidate, point, frame, step, step_mm, seen in zip(doubted, points, frames, steps, steps_mm, finds):
+    for candidate, point, frame, step, step_mm, patch, seen in looks:
         found = discounted(seen, step_mm / searched_mm)
         diameters = _diameters_mm(found.boxes, BOX_MARGIN_PX, step_mm)
         offsets = centres(found.boxes)
@@ -120,7 +128,8 @@ def _laid_flat(
         scores = candidate.scores_after(found.scores)
         for k in np.flatnonzero(in_place & (scores >= config.threshold)):
             hits, shown = atlas.skin_under(point + step * offsets[[k]] @ frame[:2], frame[2], step)
-            if shown[0]:  # a hole in the scan looks like a black lesion
+            on_skin = shown[0] and (candidate.cut or _textured_share(patch, found.boxes[k]) >= LEAST_TEXTURED)
+            if on_skin:  # a hole in the scan looks like a black lesion
                 lesion = replace(candidate.lesion, point=hits.points[0].tolist(), score=float(scores[k]))
                 sure.append(Candidate(lesion, diameters[k]))
     return sure
