@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from skin3d_tf import cli
 from skin3d_tf.results.track import Run
 from skin3d_tf.series.correct import correct
-from skin3d_tf.series.corrections import KINDS, Corrections, Edit, Mark
+from skin3d_tf.series.corrections import FORMAT, KINDS, Corrections, Edit, Mark
 from skin3d_tf.tracking.assignment import DUMMY
 from skin3d_tf.tracks import list_tracks
 from tests import freckles, samples
@@ -153,7 +153,11 @@ def test_any_edits_leave_each_lesion_in_one_track_and_the_last_join_holds(track)
         for kind, *ends in choices:
             at, other = (mark(run.identities[visit], "abc"[visit], centre) for visit, centre in ends)
             ring = tuple(map(tuple, at.point + np.array([[9, 0, 0], [0, 9, 0], [-9, -9, 0]])))
-            correct(series, [Edit(kind, at, other if kind == "join" else None, outline=ring)])
+            if kind != "align":
+                correct(series, [Edit(kind, at, other if kind == "join" else None, outline=ring)])
+            elif at.scan != other.scan:
+                further = tuple(mark(run.identities[visit], "abc"[visit], (130, 200)) for visit, _ in ends)
+                correct(series, [Edit(kind, at, other, further=(further,))])
             members = series.history.members
             assert all(len(set(own[own != DUMMY])) == (own != DUMMY).sum() for own in members)
             if kind == "join" and ends[0][0] != ends[1][0]:
@@ -165,7 +169,7 @@ def test_any_edits_leave_each_lesion_in_one_track_and_the_last_join_holds(track)
 
 
 def test_corrections_of_a_newer_format_are_refused(tmp_path):
-    (tmp_path / "corrections.json").write_text(json.dumps({"format": 4}))
+    (tmp_path / "corrections.json").write_text(json.dumps({"format": FORMAT + 1}))
     with pytest.raises(InputError, match="newer than this release"):
         Corrections.read(tmp_path)
 
