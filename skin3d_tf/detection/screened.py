@@ -75,9 +75,10 @@ class ScreenedSearch:
 
     def _wide_look(self, look: Look, found: Found, screened: float) -> Look | None:
         """A look with more skin around the place, if the first found a lesion that may be due to its narrowness."""
-        widest = sizes(found.boxes[odds(found.scores) >= self.needed_odds]).max(initial=0)
-        agreed = odds(screened) >= AGREED_ODDS * self.needed_odds
-        if not widest or (agreed and widest < FILLS_A_LOOK * look.side_px):
+        shares = odds(found.scores) / self.needed_odds
+        widest = sizes(found.boxes[shares > 1 / (DOUBT_ODDS if self.steady else 1)]).max(initial=0)
+        disputed = (shares >= 1).any() and odds(screened) < AGREED_ODDS * self.needed_odds
+        if not disputed and widest < FILLS_A_LOOK * look.side_px:
             return None
         side_px = side_for(max(WIDTHS_IN_A_WIDE_LOOK * widest, LEAST_WIDE_LOOK_PX))
         return look._replace(side_px=side_px) if side_px > look.side_px else None

@@ -21,6 +21,7 @@ from tf_meshcnn.app.errors import InputError
 Used = Callable[[tuple[int, ...]], np.ndarray]
 COARSER = 2.5  # each scale's pixel, in pixels of the one before
 LARGE_PX = 56  # boxes from this size on are taken from the next scale too
+LARGEST_PX = 90  # a longer box is beyond what the detector was trained on, and is as doubtful as the next scale's
 SCREENED_SIZE = 0.7  # of a box's true size, the least that the screen gives it
 COARSER_SEARCHES = 2  # which reach lesions of 150 mm
 EVERY_SCALE = 9  # enough to shrink any picture to nothing
@@ -85,6 +86,8 @@ def _at_detectors_scale(image: np.ndarray, config: Config, mm_per_pixel: float |
 def _at_all_scales(fine: np.ndarray, config: Config, search: Search, again: Search, searches: int) -> Found:
     """`search` at the detector's scale, and `again` at up to `searches` coarser ones."""
     found = search(fine)
+    too_large = sizes(found.boxes).max(1) > LARGEST_PX
+    found = joined([found[~too_large], discounted(found[too_large], COARSER)])
     if (found.scores >= config.threshold).sum() > MAX_LESIONS:
         raise InputError(f"it shows over {MAX_LESIONS:,} lesions, which is the limit; check the scale or --units")
     found = suppress(joined([found, *_large_boxes(fine, again, searches)]), config.max_iou)
