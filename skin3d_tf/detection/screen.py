@@ -3,28 +3,15 @@
 from functools import cache
 from pathlib import Path
 
-import cv2
 import numpy as np
 
-from skin3d_tf.detection.boxes import Found
+from skin3d_tf.detection.screen_marks import SCREEN_TILE_PX, peaks
 from skin3d_tf.detection.tiles import TileDetector
 from skin3d_tf.shipped import SCREEN_KIND, SCREEN_MODEL
 from tf_meshcnn.app import lite, stored
 from tf_meshcnn.app.identity import model_identity
 
-SCREEN_TILE_PX = 512
-STRIDE_PX = 4
-USUAL_SIDE_PX = 14.0  # a box's, from which the network's sizes count
-LOWEST_SCORE = 0.02
 CONVERSION = f"marked{SCREEN_TILE_PX}"
-
-
-def peaks(scores: np.ndarray, log_sides: np.ndarray) -> Found:
-    """A square box about each peak of the network's marks."""
-    rows, columns = np.nonzero((scores >= cv2.dilate(scores, np.ones((3, 3), np.uint8))) & (scores >= LOWEST_SCORE))
-    middles = STRIDE_PX * (np.c_[columns, rows] + 0.5)
-    halves = USUAL_SIDE_PX / 2 * np.exp(log_sides[rows, columns, None])
-    return Found(np.hstack([middles - halves, middles + halves]), scores[rows, columns].astype(float))
 
 
 @cache

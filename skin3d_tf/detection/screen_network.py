@@ -1,12 +1,12 @@
-"""The screen's network, and how it learns from a detector: it marks the middle of each box, as CenterNet does."""
+"""The screen's network, and how it learns from a detector."""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from skin3d_tf.detection.boxes import Found, centres, sizes
+from skin3d_tf.detection.boxes import Found
 from skin3d_tf.detection.network import with_local_contrast
-from skin3d_tf.detection.screen import SCREEN_TILE_PX, STRIDE_PX, USUAL_SIDE_PX
+from skin3d_tf.detection.screen_marks import SCREEN_TILE_PX, STRIDE_PX, marks_of
 from tf_meshcnn.app.running.progress import progress
 from tf_meshcnn.app.running.runtime import tf, tf_keras
 from tf_meshcnn.learning import schedule
@@ -18,7 +18,6 @@ CROP_PX = 128
 BATCH_SIZE = 12
 RATE = 4e-3
 LARGEST_GRADIENT = 2.0
-SPREAD = 1 / 8  # of a box's side: the standard deviation of its mark
 MISS_WEIGHT = 4.0  # a miss is final, whereas a false mark only costs a look
 SIZE_WEIGHT = 3.0
 
@@ -41,28 +40,16 @@ def screen_network() -> tf_keras.Model:
     return tf_keras.Model(pixels, layers.Conv2D(2, 1, kernel_initializer="zeros", bias_initializer=rare)(features))
 
 
-def marks_of(found: Found, side_px: int) -> np.ndarray:
-    """What the network should give for a square picture: (cells, cells, 2), each mark's height and its log side."""
-    places = STRIDE_PX * (np.indices((side_px // STRIDE_PX,) * 2)[::-1].transpose(1, 2, 0) + 0.5)
-    marks = np.zeros((*places.shape[:2], 2), "f4")
-    for middle, side, score in zip(centres(found.boxes), np.sqrt(sizes(found.boxes).clip(1).prod(1)), found.scores):
-        squares = ((places - middle) ** 2).sum(2) / max(SPREAD * side, STRIDE_PX / 2) ** 2
-        height = score * np.exp((squares.min() - squares) / 2)
-        higher = height > marks[..., 0] + 1e-3
-        marks[higher] = np.c_[height[higher], np.full(higher.sum(), np.log(side / USUAL_SIDE_PX))]
-    return marks
-
-
 def _crops(images: Sequence[np.ndarray], marks: Sequence[np.ndarray]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Random squares with their marks, turned and mirrored, for ever."""
     rng = np.random.default_rng(0)
     cells = CROP_PX // STRIDE_PX
     while True:
-        index = rng.integers(len(images))
+        index = int(rng.integers(len(images)))
         y, x = rng.integers(len(marks[index]) - cells + 1, size=2)
         crop = images[index][STRIDE_PX * y :, STRIDE_PX * x :][:CROP_PX, :CROP_PX]
         own = marks[index][y : y + cells, x : x + cells]
-        turns = rng.integers(4)
+        turns = int(rng.integers(4))
         mirror = rng.choice([-1, 1])
         yield np.rot90(crop[::mirror], turns), np.rot90(own[::mirror], turns)
 

@@ -10,7 +10,7 @@ from skin3d_tf.config import Config
 from skin3d_tf.detection.boxes import Found, averaged, centres, joined, sizes, suppress
 from skin3d_tf.detection.looks import LOOK_TILE_PX, VIEW_COUNT, WIDE_TILE_PX, Look, looked_at, side_for
 from skin3d_tf.detection.runner import tile_detector
-from skin3d_tf.detection.screen import SCREEN_TILE_PX, USUAL_SIDE_PX
+from skin3d_tf.detection.screen_marks import SCREEN_TILE_PX, USUAL_SIDE_PX
 from skin3d_tf.detection.tiles import TileDetector, Tiling, find_boxes
 from skin3d_tf.detection.views import VIEWS
 

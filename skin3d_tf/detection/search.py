@@ -90,8 +90,7 @@ def _at_all_scales(fine: np.ndarray, config: Config, search: Search, again: Sear
     found = joined([found[~too_large], discounted(found[too_large], COARSER)])
     if (found.scores >= config.threshold).sum() > MAX_LESIONS:
         raise InputError(f"it shows over {MAX_LESIONS:,} lesions, which is the limit; check the scale or --units")
-    found = suppress(joined([found, *_large_boxes(fine, again, searches)]), config.max_iou)
-    return without_parts(found)
+    return without_parts(suppress(joined([found, *_large_boxes(fine, again, searches)]), config.max_iou))
 
 
 def _screened(config: Config, *, steady: bool = False) -> tuple[ScreenedSearch, ScreenedSearch] | None:

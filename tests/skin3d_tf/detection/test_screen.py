@@ -10,7 +10,8 @@ from skin3d_tf.config import DEFAULT
 from skin3d_tf.detection import screened
 from skin3d_tf.detection.boxes import Found, centres
 from skin3d_tf.detection.looks import LOOK_TILE_PX, SIDES_PX, VIEW_COUNT, Look, looked_at, shelved
-from skin3d_tf.detection.screen import peaks, screen_for
+from skin3d_tf.detection.screen import screen_for, tile_screen
+from skin3d_tf.detection.screen_marks import marks_of, peaks
 from skin3d_tf.detection.search import boxes_in
 from tests import samples
 
@@ -80,8 +81,6 @@ def test_only_the_detector_that_taught_the_screen_is_screened(tmp_path):
 
 def test_marks_are_read_back_as_their_boxes_and_a_screen_learns_them(tmp_path):
     from experiments.recipes.screen import save_screen
-    from skin3d_tf.detection.screen import tile_screen
-    from skin3d_tf.detection.screen_network import marks_of
 
     found = Found(np.array([[24.0, 36, 36, 48], [70, 70, 94, 94]]), np.array([0.6, 1.0]))
     read = peaks(*marks_of(found, 128).transpose(2, 0, 1).copy())
