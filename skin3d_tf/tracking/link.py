@@ -12,7 +12,7 @@ from skin3d_tf.tracking.appearance.presence import SEARCHED_SPREADS, SIDE_PX, UN
 from skin3d_tf.tracking.assignment import DUMMY
 from skin3d_tf.tracking.close_ups import is_tight, on_their_subjects, subject_of
 from skin3d_tf.tracking.pairing import errors_mm, pair_lesions
-from skin3d_tf.tracking.register.features import register_by_grain
+from skin3d_tf.tracking.register.features import with_grain
 from skin3d_tf.tracking.register.growth import darker_by, grow, register
 from skin3d_tf.tracking.register.warp import OWN_MM, SPOT_ERROR_MM, Guess, Warp, scales_of
 from skin3d_tf.tracking.stages import ABSENT, THERE, UNSEEN, Fates, Link, Pair, Side
@@ -175,9 +175,8 @@ def _anchors(pair: Pair) -> Warp:
     if pair.anchors and _places_the_open(pair, warp := _grown_near_the_open(pair, pair.anchors)):
         return warp
     if not pair.whole:
-        return register(pair.earlier.pattern, pair.later.pattern) or register_by_grain(
-            pair.earlier.skin, pair.later.skin
-        )
+        warp = register(pair.earlier.pattern, pair.later.pattern)
+        return warp if warp and _places_the_open(pair, warp) else with_grain(pair.earlier.skin, pair.later.skin, warp)
     if len(pair.known) < ENOUGH_KNOWN:
         return bodies.register_bodies(pair.earlier, pair.later)
     return _grown_near_the_open(pair, _known_pairs(pair))

@@ -173,6 +173,8 @@ def look_for(
 
     most = float(shares[(distances <= sought.reach_mm) & free].max(initial=0))
     grain = max(grain, robust_spread(own_shares[::2, ::2][own_shown[::2, ::2]]))
+    if exact and depth > STRIKING:  # folds and features that both visits show in one place are no noise
+        grain = min(grain, max(robust_spread((shares - own_shares)[::2, ::2][(shown & own_shown)[::2, ::2]]), 1e-3))
     hidden = is_skin < LEAST_SKIN_SHARE or TO_BE_MISSED * grain > 1 or (ink | ~free)[SIDE_PX // 2, SIDE_PX // 2]
     if hidden:
         return unread

@@ -7,7 +7,7 @@ import numpy as np
 
 from skin3d_tf.skin.skins import PhotographedSkin, Skin
 from skin3d_tf.tracking.register.grain import grow_by_grain
-from skin3d_tf.tracking.register.growth import kin_of
+from skin3d_tf.tracking.register.growth import COVERED_MM, kin_of
 from skin3d_tf.tracking.register.picture import Picture, on_the_plane
 from skin3d_tf.tracking.register.warp import Sites, Warp
 
@@ -73,9 +73,13 @@ def feature_seeds(first: Features, second: Features) -> Warp:
     return seeds if len(seeds) >= FEWEST_SEEDS else Warp.empty()
 
 
-def register_by_grain(first: Skin, second: Skin) -> Warp:
-    """The warp between two photographs whose spots give none. Empty if they share no skin, and for scans."""
+def with_grain(first: Skin, second: Skin, by_spots: Warp) -> Warp:
+    """The warp `by_spots`, which may be empty, with anchors on the skin of two photographs that has none.
+
+    It stays as it is if they share no grain, and for scans.
+    """
     if not (isinstance(first, PhotographedSkin) and isinstance(second, PhotographedSkin)):
-        return Warp.empty()
+        return by_spots
     pictures = Picture.of(first), Picture.of(second)
-    return grow_by_grain(*pictures, feature_seeds(*map(features_of, pictures)))
+    grown = grow_by_grain(*pictures, by_spots or feature_seeds(*map(features_of, pictures)))
+    return by_spots + grown[by_spots.tree.query(grown.keys)[0] > COVERED_MM]

@@ -1,6 +1,6 @@
 """A photograph at the size at which it is aligned, with its grain: the skin's pores, fine creases and mottling."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import cv2
@@ -16,9 +16,9 @@ SURROUND_PX = 11  # the grain is what differs from the median over this, which l
 FINEST_PX = 0.9  # the Gaussian that takes out the sensor's noise
 CONTRAST_PX = 3.5  # the one over which contrast is evened
 BLACK_LEVELS = 8  # are added to a brightness, to quiet the noise of black
+QUIETEST = 0.004  # in log brightness: one step of an 8-bit image at middle grey. Less is not raised to full contrast
 CONTOUR_STEP = 0.05  # in log brightness, over five pixels
 CONTOUR_PX = 60  # a step that runs on for longer is no lesion's edge
-QUIETEST = 0.004  # in log brightness: one step of an 8-bit image at middle grey. Less is not raised to full contrast
 GRAIN_LEVELS = 40  # of a byte, for a standard deviation
 COLOUR_PX = 9  # over which a colour is taken
 
@@ -39,16 +39,20 @@ def _contours(median: np.ndarray) -> np.ndarray:
     brightness = cv2.LUT(median, np.log(np.arange(256, dtype="f4") + BLACK_LEVELS))
     steps = cv2.morphologyEx(brightness, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8)) > CONTOUR_STEP
     _, pieces, extents, _ = cv2.connectedComponentsWithStats(steps.view(np.uint8))
-    return steps & (extents[:, [cv2.CC_STAT_WIDTH, cv2.CC_STAT_HEIGHT]].max(1) > CONTOUR_PX)[pieces]
+    return widened(steps & (extents[:, [cv2.CC_STAT_WIDTH, cv2.CC_STAT_HEIGHT]].max(1) > CONTOUR_PX)[pieces], 2)
 
 
 @dataclass(frozen=True, eq=False)
 class Picture:
-    """`warm` is where it has the colour of skin, of any tone."""
+    """`warm` is where it has the colour of skin, of any tone.
+
+    One that is matched `from_any_side` has no grain on contours. Between like views, those of eyes and lips help.
+    """
 
     grey: np.ndarray
     warm: np.ndarray
     pixel_mm: float
+    from_any_side: bool = False
 
     @classmethod
     def of(cls, skin: PhotographedSkin) -> "Picture":
@@ -72,7 +76,7 @@ class Picture:
             cv2.resize(layer, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
             for layer in (self.grey, self.warm.view(np.uint8))
         )
-        return Picture(grey, warm > 0, factor * self.pixel_mm)
+        return replace(self, grey=grey, warm=warm > 0, pixel_mm=factor * self.pixel_mm)
 
     @cached_property
     def halved(self) -> "Picture":
@@ -84,7 +88,9 @@ class Picture:
         """How much lighter each pixel is than its surround, as a share of that."""
         median = cv2.medianBlur(self.grey, SURROUND_PX)
         surround = _without_steps(median, self.grey)
-        detail = (self.grey - surround) / (surround + BLACK_LEVELS) * ~widened(_contours(median), 2)
+        detail = (self.grey - surround) / (surround + BLACK_LEVELS)
+        if self.from_any_side:
+            detail[_contours(median)] = 0
         return cv2.GaussianBlur(detail, (0, 0), FINEST_PX).astype("f2")
 
     def darkest_specks(self, most: int) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,7 @@
 """Tie a set of photographs together, with work that grows about as their number does."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import TypeVar
 
@@ -47,12 +48,12 @@ def _turns(tied: Mapping[Pair, Ties], count: int) -> np.ndarray:
 
 
 class Survey:
-    """`picture` gives a capture's, and is called often. `visit_of` has each capture's visit."""
+    """`picture` gives a capture's. `visit_of` has each capture's visit."""
 
     def __init__(self, picture: Callable[[int], Picture], visit_of: Sequence[int]) -> None:
-        self._picture = picture
+        self._picture = cache(lambda index: replace(picture(index), from_any_side=True))
         self._visit_of = visit_of
-        self._triangles = cache(lambda index: triangles_of(picture(index)))
+        self._triangles = cache(lambda index: triangles_of(self._picture(index)))
 
     def _merit(self, pair: Pair) -> float:
         return support_of(triangle_seeds(*(self._triangles(index)[:GLANCE] for index in pair))).max(initial=0)

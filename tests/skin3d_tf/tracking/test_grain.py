@@ -6,13 +6,14 @@ import pytest
 
 from skin3d_tf.skin.scans import Photograph
 from skin3d_tf.skin.skins import PhotographedSkin
-from skin3d_tf.tracking.register.features import register_by_grain
+from skin3d_tf.tracking.register.features import with_grain
+from skin3d_tf.tracking.register.warp import Warp
 from tests.freckles import PIXEL_MM, photograph, pixels, plain_skin, view
 
 
 def register(folder, images, cameras):
     paths = [photograph(folder / f"{k}.jpg", *own, seed=k) for k, own in enumerate(zip(images, cameras))]
-    return register_by_grain(*(PhotographedSkin(Photograph(path), PIXEL_MM) for path in paths))
+    return with_grain(*(PhotographedSkin(Photograph(path), PIXEL_MM) for path in paths), Warp.empty())
 
 
 @pytest.mark.parametrize("tone", [(225, 180, 155), (85, 55, 42)], ids=["light", "dark"])
