@@ -16,6 +16,7 @@ from tf_meshcnn.mesh.core import tangent_axes
 # A choice of views is scored in the logarithm of the pixels across the lesion. These count against that or for it:
 SLANT_COST = 3.0  # for the logarithm of how much more one view is squeezed than the other
 SPREAD_COST = 0.3  # for each millimetre of doubt about the place
+SURE_MM = 0.5  # a view that joined its track within this spread is not doubted
 UNALIGNED_COST = 2.0  # for two views that are related only through others
 FOUND_GAIN = 0.15  # for a view in which the detector saw it unaided
 DECIDED_GAIN = 100.0  # for the view in which a person decided something about it
@@ -50,9 +51,9 @@ def _merit(series: Series, track: int, capture: int) -> float:
     lesion = visit.lesions[entries.members[track]]
     pixel_mm = visit.mm_per_unit if visit.source.is_photograph else lesion.measures.get("texel_mm", 1.0)
     pixels = np.linalg.norm(np.cross(*entries.axes[track])) ** 0.5 / pixel_mm
-    return float(
-        np.log(pixels + 1e-9) + FOUND_GAIN * (lesion.found_by != "second look") + DECIDED_GAIN * _is_decided(lesion)
-    )
+    gains = FOUND_GAIN * (lesion.found_by != "second look") + DECIDED_GAIN * _is_decided(lesion)
+    doubt = SPREAD_COST * np.clip(entries.spread[track] - SURE_MM, 0, ASTRAY_MM)
+    return float(np.log(pixels + 1e-9) + gains - doubt)
 
 
 def _cost(step: Guess | None) -> float:

@@ -23,7 +23,7 @@ FIRM_MM = 3.0  # the spread below which anchors place a lesion better than the t
 PAIRED_WITHIN_MM = 15.0
 MISSED_WITHIN_MM = 7.0
 # Between two sides of a body, a warp may lead onto an arm in front. It is followed up to this spread and stretch.
-PLAIN_WITHIN_MM = 1.5
+PLAIN_WITHIN_MM = 3.0
 PLAIN_STRETCH = 2.2
 PAIRING_ROUNDS = 3
 SURE = 0.95  # a pair of lesions that is this likely is an anchor too
@@ -245,7 +245,7 @@ def _judge(way: _Way, back: _Way, optics: Optics, pair: Pair) -> None:
     rows = way.single[np.isfinite(fates.spread[way.single])]
     rows = rows[pair.whole | (fates.spread[rows] < PAIRED_WITHIN_MM)]
     if from_any_side := pair.among_others and not pair.whole:
-        in_view = (fates.spread[rows] < FIRM_MM) & skin.shows(fates.points[rows], fates.normals[rows])
+        in_view = (fates.spread[rows] < MISSED_WITHIN_MM) & skin.shows(fates.points[rows], fates.normals[rows])
         fates.confidence[rows[in_view]] = UNDECIDED
         rows = rows[_plainly_placed(way, rows)]
     shown = skin.shows(fates.points[rows], fates.normals[rows])
@@ -310,7 +310,7 @@ def link_by_skin(pair: Pair) -> Link:
     subjects = [] if warp else [subject_of(first), subject_of(second)]
     if subjects and all(own is not None or is_tight(side) for own, side in zip(subjects, (first, second))):
         return _link_close_ups(forward, backward, subjects)
-    warp = _pair_by_warp(forward, backward, warp, FIRM_MM if pair.whole or pair.among_others else PAIRED_WITHIN_MM)
+    warp = _pair_by_warp(forward, backward, warp, FIRM_MM if pair.whole else PAIRED_WITHIN_MM)
     if pair.whole:
         _pair_on_template(forward, backward, _with(warp, _known_pairs(pair)), pair.successive)
         scale = bodies.size_ratio(first, second)
