@@ -42,7 +42,9 @@ def _coverage(series: Series, visit: int, others: list[int], lesions: int, unsee
     """In words, for a capture that shares skin with captures of the visits in `others`."""
     if not series.album.has_several:
         return []
-    words = [NOT_BEFORE] if visit and min(others, default=visit) >= visit else []
+    if not others and visit:  # it may be of another person, so nothing is said of its region
+        return [ALONE]
+    words = [NOT_BEFORE] if visit and min(others) >= visit else []
     if unseen is not None and unseen == lesions and visit + 1 not in others:
         words.append(NOT_AGAIN)
     elif unseen and unseen >= MOST_OF_IT * lesions:

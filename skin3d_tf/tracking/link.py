@@ -28,6 +28,7 @@ PLAIN_STRETCH = 2.2
 PAIRING_ROUNDS = 3
 SURE = 0.95  # a pair of lesions that is this likely is an anchor too
 ENOUGH_KNOWN = 100
+ENOUGH_SPOTS = 100  # fewer cover a freckled nose and not the cheeks, so the grain goes on from them
 NEEDED_WITHIN_MM = 45.0
 UNDERSTATED_ODDS = 2.7  # wrong matches over those that the model expects, on generated freckles and on real bodies
 OPTICS_SAMPLES = 160
@@ -176,7 +177,7 @@ def _anchors(pair: Pair) -> Warp:
         return warp
     if not pair.whole:
         warp = register(pair.earlier.pattern, pair.later.pattern)
-        return warp if warp and _places_the_open(pair, warp) else with_grain(pair.earlier.skin, pair.later.skin, warp)
+        return warp if len(warp) >= ENOUGH_SPOTS else with_grain(pair.earlier.skin, pair.later.skin, warp)
     if len(pair.known) < ENOUGH_KNOWN:
         return bodies.register_bodies(pair.earlier, pair.later)
     return _grown_near_the_open(pair, _known_pairs(pair))

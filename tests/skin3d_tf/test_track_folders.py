@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from skin3d_tf import cli
+from skin3d_tf.results import pictures
 from skin3d_tf.results.editor import SkinEditor
 from skin3d_tf.series.corrections import Corrections
 from tests import freckles, samples
@@ -98,3 +99,21 @@ def test_a_visit_is_corrected_on_its_sheet_of_pictures(browser, tracked, tmp_pat
     assert after[GROWN, 1]["status"] == "new" and after[GROWN, 0]["track"] == before[GROWN, 0]["track"]
     assert after.keys() == before.keys() and len(samples.rows(out / "pictures.csv")) == len(CAMERAS) + 2
     assert [row["track"] for row in after.values() if row["confirmed"]] == [confirmed] * 2
+
+
+def test_another_person_and_a_stray_picture_are_named_and_give_no_verdict(tmp_path, monkeypatch):
+    wall = np.full_like(skin(), (90, 120, 160))
+    skins = {"a/own.jpg": skin(), "b/own.jpg": skin(), "b/other.jpg": skin(seed=5), "b/wall.jpg": wall}
+    for folder in "ab":
+        (tmp_path / folder).mkdir()
+    paths = [photograph(tmp_path / name, own, view(), seed=k) for k, (name, own) in enumerate(skins.items())]
+    freckles.detect_as(monkeypatch, paths, [boxes(view(), MOLES)] * 3 + [[]])
+    run(cli, "track", tmp_path / "a", tmp_path / "b", f"--out={tmp_path / 'out'}")
+    remarks = {row["picture"]: row["remark"] for row in samples.rows(tmp_path / "out/pictures.csv")}
+    assert [name for name, remark in remarks.items() if remark] == ["b/other.jpg", "b/wall.jpg"]
+    assert {remarks["b/other.jpg"], remarks["b/wall.jpg"]} == {pictures.ALONE}
+    rows = [row for row in samples.rows(tmp_path / "out/tracks.csv") if row["scan"] == "1"]
+    assert {(row["picture"], row["status"], row["changed"], row["diameter_mm"]) for row in rows} == {
+        ("b/own.jpg", "matched", "0", ""),
+        ("b/other.jpg", "baseline", "", ""),
+    }

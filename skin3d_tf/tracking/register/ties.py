@@ -18,6 +18,7 @@ LEAST_CORRELATION = 0.5  # patches of different skin are fitted to about 0.25
 MOST_SHIFT_PX = 5.0
 MOST_STRETCH = 6.0  # of one direction against the other: skin seen at 80 degrees
 LEAST_LENGTHWISE = 0.25  # the same, of their slopes along an edge or a hair, which could slide along itself
+LEAST_ROUNDNESS = 0.02  # where those slopes have less than this share of the others' energy, they are none
 MID_GREY = 128
 
 _TICKS = STEP_PX * (np.arange(PATCH_PX, dtype="f4") - PATCH_PX // 2)
@@ -100,12 +101,13 @@ def _template(grain: np.ndarray, frames: np.ndarray) -> tuple[np.ndarray, np.nda
 
 def _lengthwise(second: np.ndarray, frames: np.ndarray, slopes: np.ndarray) -> np.ndarray:
     """The correlation of patches' `slopes` (k, 2, n) with the second picture's, in the direction that has least."""
-    along = np.linalg.eigh(slopes @ slopes.transpose(0, 2, 1))[1][:, None, :, 0]
+    strengths, directions = np.linalg.eigh(slopes @ slopes.transpose(0, 2, 1))
+    along = directions[:, None, :, 0]
     step = np.zeros_like(frames)
     step[:, 2:] = STEP_PX * along @ frames[:, :2]
     own = standardised(MID_GREY**2 * (along @ slopes)[:, 0])[0]
     seen = standardised(sampled(second, frames + step, _DISC) - sampled(second, frames - step, _DISC))[0]
-    return np.einsum("kn,kn->k", own, seen)
+    return np.einsum("kn,kn->k", own, seen) * (strengths[:, 0] > LEAST_ROUNDNESS * strengths[:, 1])
 
 
 def fitted(first: np.ndarray, second: np.ndarray, guesses: Ties) -> tuple[Ties, np.ndarray]:
