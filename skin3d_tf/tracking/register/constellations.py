@@ -71,7 +71,7 @@ def _figures(
 
 
 def _proposals(
-    first: Pattern, second: Pattern, asked: _Figures, known: _Figures, most_stretch: float
+    first: Pattern, second: Pattern, asked: _Figures, known: _Figures
 ) -> tuple[np.ndarray, np.ndarray, Warp]:
     """The spots (p, 1 + ARMS) of the likeliest pairs of figures, and each pair as one anchor."""
     tree = cKDTree(known.codes, balanced_tree=False, compact_nodes=False)
@@ -81,7 +81,7 @@ def _proposals(
     arms = asked.arms[own].transpose(0, 2, 1)
     linear = np.linalg.solve(arms @ asked.arms[own] + 1e-9 * np.eye(2), arms @ known.arms[twins[own]])
     most, least = np.linalg.svd(linear, compute_uv=False).T
-    possible = (most < most_stretch * least) & (most < MOST_ZOOM) & (least > 1 / MOST_ZOOM)
+    possible = (most < MOST_STRETCH * least) & (most < MOST_ZOOM) & (least > 1 / MOST_ZOOM)
     own = own[possible]
     linear = linear[possible]
 
@@ -116,7 +116,6 @@ def find_seeds(
     place_error_mm: float = 1.0,
     bright_share: float = BRIGHT_SHARE,
     mirrored: bool = False,
-    most_stretch: float = MOST_STRETCH,
 ) -> tuple[Warp, np.ndarray]:
     """Anchors whose surroundings agree at the two visits. Where a pattern recurs, some are wrong.
 
@@ -127,7 +126,6 @@ def find_seeds(
         place_error_mm: how far off those may be.
         bright_share: how many of the spots make constellations.
         mirrored: whether one of the two is seen from within, as a part of a body with its faces reversed is.
-        most_stretch: how much more one direction may be enlarged than the other.
 
     Returns:
         The anchors, and the evidence for each in nats.
@@ -139,6 +137,6 @@ def find_seeds(
     here_roughly, there_roughly = (PLACE_WEIGHT * own / place_error_mm for own in places)
     asked = _figures(first, bright[0], here_roughly, asking=True, mirrored=mirrored)
     known = _figures(second, bright[1], there_roughly, asking=False)
-    here, there, seeds = _proposals(first, second, asked, known, most_stretch)
+    here, there, seeds = _proposals(first, second, asked, known)
     nats = _support(first, second, here, there, seeds)
     return seeds[nats > CONVINCING_NATS], nats[nats > CONVINCING_NATS]
