@@ -1,5 +1,7 @@
 """Grow a warp across two photographs by the skin's own grain: its pores, fine creases and mottling."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.spatial import cKDTree
 
@@ -36,16 +38,18 @@ def _at_one_size(first: Picture, second: Picture, seeds: Warp) -> tuple[Picture,
 def grow_by_grain(first: Picture, second: Picture, seeds: Warp) -> Warp:
     """The anchors that follow from `seeds`, which are only hints. Empty if the two only look alike.
 
-    The fine grain proves that it is the same skin. Where that is too smooth or too stretched, its mottling goes on.
+    The fine grain proves that it is the same skin. Contours do not: a lesion's own would fit it at any size, and so
+    hide its growth. Where the grain is too smooth or too stretched, contours and mottling go on.
     """
     if not seeds:
         return seeds
     first, second = _at_one_size(first, second, seeds)
     hints = ties_of(seeds, first.pixel_mm, second.pixel_mm)
     hints += searched(first.grain, second.grain, hints[:: 1 + len(hints) // MOST_SEARCHED])
-    ties = spread_both_ways(first, second, hints, Ties.empty())
-    if len(ties) < FEWEST_TIES:
+    bare = replace(first, from_any_side=True), replace(second, from_any_side=True)
+    if len(spread_both_ways(*bare, hints, Ties.empty())) < FEWEST_TIES:
         return Warp.empty()
-    if _misses_the_middle(first, second, ties) and _misses_the_middle(second, first, ties.reversed()):
+    ties = spread_both_ways(first, second, hints, Ties.empty())
+    if not ties or (_misses_the_middle(first, second, ties) and _misses_the_middle(second, first, ties.reversed())):
         return Warp.empty()
     return warp_of(spread_further(first, second, ties), first.pixel_mm, second.pixel_mm)

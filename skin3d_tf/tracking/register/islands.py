@@ -54,7 +54,8 @@ def _goes_on_from(island: Ties, known: Ties) -> bool:
     distances, nearest = cKDTree(known.here).query(island.here)
     if distances.min() > BESIDE_PX:
         return False
-    own, beside = island[[distances.argmin()]], known[[nearest[distances.argmin()]]]
+    closest = distances.argmin(keepdims=True)
+    own, beside = island[closest], known[nearest[closest]]
     miss = np.linalg.norm((beside.moved_to(own.here).there - own.there) @ np.linalg.inv(beside.maps[0]))
     return bool(miss < AGREEING_SHARE * distances.min())
 
