@@ -104,7 +104,7 @@ def measure_stumps(model: FinishLineModel) -> list[dict[str, object]]:
 
 def cross_validate(data: Path, out: Path, folds: Sequence[int]) -> list[tuple[str, str, Score]]:
     """The trials of the dies in `folds`, each by a model that the recipe made from the other four."""
-    dies = sorted((data / "dies").glob("*/*.ply"), key=lambda path: path.name)
+    dies = recipe.all_dies(data)
 
     @cache
     def examples(path: Path) -> list[Example]:
@@ -138,16 +138,13 @@ def main() -> None:
     data = Path(program.DATA.value)
     if SHIPPED.value:
         program.publish(measure_stumps(FinishLineModel()), "stumps.csv")
-        dies = sorted((data / "dies" / "test").glob("*.ply"))
-        publish(score_trials(dies, FinishLineModel(), data) + score_whole_arches(FinishLineModel(), data), "shipped")
+        publish(score_whole_arches(FinishLineModel(), data), "shipped")
     if CHOSEN_FOLDS.value:
         folds = [int(fold) for fold in CHOSEN_FOLDS.value]
         publish(cross_validate(data, Path(program.OUT.value), folds), "cross_validation")
 
 
 if __name__ == "__main__":
-    SHIPPED = flags.DEFINE_boolean(
-        "shipped", True, "Score the shipped model on the test dies, whole arches and generated stumps."
-    )
+    SHIPPED = flags.DEFINE_boolean("shipped", True, "Score the shipped model on whole arches and generated stumps.")
     CHOSEN_FOLDS = flags.DEFINE_list("folds", list(map(str, range(FOLDS))), "The folds to train and score.")
     program.run(main)

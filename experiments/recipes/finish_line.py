@@ -56,6 +56,11 @@ def examples_from(path: Path, arches: Sequence[Path]) -> list[Example]:
     return examples
 
 
+def all_dies(data: Path) -> list[Path]:
+    """Those of both splits. Cross-validation, and not a test split, measures the model."""
+    return sorted((data / "dies").glob("*/*.ply"), key=lambda path: path.name)
+
+
 def training_arches(data: Path) -> list[Path]:
     return sorted((data / "dental" / "train").glob("*.ply"))
 
@@ -80,7 +85,7 @@ def make_model(examples: Sequence[Sequence[Example]], out: Path, dies: Sequence[
 
 def main() -> None:
     data = Path(program.DATA.value)
-    dies = sorted((data / "dies" / "train").glob("*.ply"))
+    dies = all_dies(data)
     examples = [examples_from(path, training_arches(data)) for path in progress(dies, "dies")]
     print(make_model(examples, Path(program.OUT.value), dies))
 
