@@ -26,7 +26,7 @@ Crops = Mapping[str, CropFiles]  # of one capture, by the lesion's id
 
 def _colours(measures: Mapping[str, float]) -> dict[str, float]:
     """CIELAB with chroma and hue, of the lesion and of its skin, and the lesion's less the skin's."""
-    row = {}
+    row: dict[str, float] = {}
     for side, prefix in (("", "lab"), ("ext", "skin")):
         lightness, a, b = (measures.get(f"{prefix}_{name}", math.nan) for name in "lab")
         values = lightness, a, b, math.hypot(a, b), math.degrees(math.atan2(b, a))

@@ -5,6 +5,7 @@ A scan is its content, a model is its weights, and a dataset is its records. Nam
 
 import hashlib
 import json
+from functools import lru_cache
 from pathlib import Path
 
 from tf_meshcnn import __version__
@@ -26,8 +27,15 @@ def digest_of(*values: object) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
 
 
+@lru_cache
+def _digest_while(path: Path, *unchanged: int) -> str:
+    return digest(path)
+
+
 def model_identity(folder: Path) -> str:
-    return digest_of([digest(path) for path in sorted(folder.glob("*.safetensors"))])
+    """A run asks many times, so weights are read again only if their file has been touched."""
+    files = [(path.absolute(), path.stat()) for path in sorted(folder.glob("*.safetensors"))]
+    return digest_of([_digest_while(path, own.st_ino, own.st_size, own.st_mtime_ns) for path, own in files])
 
 
 def dataset_identity(folder: Path) -> str:
