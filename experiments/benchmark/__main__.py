@@ -22,6 +22,7 @@ GROUPS: dict[str, Callable[[Path], Iterator[Row]]] = {
     "studies": teeth.studies,
     "finish-lines": teeth.finish_lines,
     "photographs": skin.photographs,
+    "mole-maps": skin.mole_maps,
     "tracking": skin.tracking,
     "atlases": skin.atlases,
     "teeth-learning": teeth.learning,

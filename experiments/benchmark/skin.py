@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import cv2
+import numpy as np
 
 from experiments.benchmark.timing import Row, Usage, against_import, command, installed, timed
+from experiments.mole_map import FATES, MAP_PLACES_MM, write_map
 from experiments.program import DATA
 from skin3d_tf.skin.images import encode, read_image
 from skin3d_tf.synthesis.visits import write_visits
@@ -60,6 +62,12 @@ def photographs(work: Path) -> Iterator[Row]:
     paths = sorted(Path(DATA.value, "photos").glob("*.jpg"))
     yield against_import("detect, a 24-megapixel photograph", command("skin3d", work, "detect", paths[0]), 0.6)
     yield against_import("track, two 24-megapixel photographs", command("skin3d", work, "track", *paths), 1.5)
+
+
+def mole_maps(work: Path) -> Iterator[Row]:
+    folders = [work / "earlier", work / "later"]
+    write_map(folders, np.resize(list(FATES), len(MAP_PLACES_MM)).tolist(), np.random.default_rng(1))
+    yield against_import("track, two visits of twelve photographs", command("skin3d", work, "track", *folders), 5)
 
 
 def learning(work: Path) -> Iterator[Row]:

@@ -12,10 +12,10 @@ from PIL import Image
 from scipy.spatial import cKDTree
 
 from experiments import program, trunk
+from experiments.mole_map import DIAMETERS_MM, FATES, MAP_PLACES_MM, write_map
 from skin3d_tf.follow import follow
 from skin3d_tf.skin.images import read_image
 from skin3d_tf.synthesis.drawing import Random, to_bytes
-from skin3d_tf.synthesis.skin import add_sun_damage, bare_skin, random_tone
 from skin3d_tf.synthesis.stamps import drawn_stamp
 from skin3d_tf.tracks import Track, list_tracks
 from skin3d_tf.visit import Source
@@ -26,13 +26,7 @@ from tf_meshcnn.app.running.progress import progress
 PEOPLE = flags.DEFINE_integer("people", 14, "How many of the test split's faces are used.", lower_bound=0)
 PUPILS_MM = 63.0  # apart, in an adult
 PLACES_MM = np.array([[-42, 40], [42, 40], [0, -38]])  # from between the pupils: both cheeks, and the forehead
-DIAMETERS_MM = (3.5, 7.0)
 FOUND_WITHIN_MM = 3.0
-# Each fate of the mole map's lesions, with their sizes at the two visits.
-FATES = {"new": (0, 1), "vanished": (1, 0), "changed": (1, 1.4), "stable": (1, 1)}
-MAP_PLACES_MM = np.array([(x, y) for x in np.arange(32, trunk.AROUND_MM, 64) for y in (200, 320, 440, 560)])
-HEIGHTS_MM = (270, 490)
-SIDES = 6
 
 
 def _alarm(track: Track) -> str:
@@ -69,28 +63,10 @@ def faces(data: Path, out: Path, rng: Random) -> list[dict[str, object]]:
     return [{"Skin": skin} | {name: tally[name] for name in columns} for skin, tally in tallies.items()]
 
 
-def _write_map(folders: list[Path], fates: list[str], rng: Random) -> list[trunk.View]:
-    """Returns the views in the order of the captures."""
-    bare = add_sun_damage(rng, bare_skin(rng, trunk.SKIN_PX, random_tone(rng), []), trunk.TEXEL_MM)
-    lesions = [(drawn_stamp(rng), rng.uniform(*DIAMETERS_MM)) for _ in fates]
-    views = []
-    for visit, folder in enumerate(folders):
-        folder.mkdir(exist_ok=True)
-        skin = bare.astype("f4")
-        for (stamp, diameter_mm), place, fate in zip(lesions, MAP_PLACES_MM, fates):
-            if size := FATES[fate][visit]:
-                trunk.add_lesion(skin, stamp, place / trunk.TEXEL_MM, size * diameter_mm / trunk.TEXEL_MM)
-        for number in range(SIDES * len(HEIGHTS_MM)):
-            turn = 2 * np.pi * number / SIDES + rng.normal(0, 0.12)
-            views.append(view := trunk.View(turn, HEIGHTS_MM[number // SIDES], rng.uniform(0.25, 0.33)))
-            Image.fromarray(view.photograph(skin, rng)).save(folder / f"{number}.jpg", quality=90)
-    return views
-
-
 def mole_map(out: Path, rng: Random) -> list[dict[str, object]]:
     fates = rng.permutation(np.resize(list(FATES), len(MAP_PLACES_MM))).tolist()
     folders = [out / "earlier", out / "later"]
-    views = _write_map(folders, fates, rng)
+    views = write_map(folders, fates, rng)
     tallies = {fate: Counter({"Drawn": fates.count(fate)}) for fate in (*FATES, "not drawn")}
     told: dict[int, set[str]] = {}
     for track in list_tracks(follow([Source(folder) for folder in folders])):
