@@ -2,38 +2,34 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from datetime import date
 from itertools import combinations, pairwise
 from pathlib import Path
 
 from skin3d_tf.series.album import Album, in_counting_order
+from skin3d_tf.series.named_dates import dates_in, step_back
 from skin3d_tf.skin.metadata import date_taken
 from tf_meshcnn.app.errors import InputError
-from tf_meshcnn.app.reading.dates import parse_dates
 
-DATE_IN_A_NAME = re.compile(r"(?<!\d)(?:\d{4}[-_. ]\d\d?[-_. ]\d\d?|\d\d?[-_. ]\d\d?[-_. ]\d{4}|(?:19|20)\d{6})(?!\d)")
 YEAR_AS_A_NAME = re.compile(r"(?:19|20)\d\d(?:-\d\d)?")  # with or without its month
 ONE_VISIT_DAYS = 14  # a picture may be taken again within these
 REMEDY = "give the visits oldest first, or say with --dates that this order is right"
 
 
-def date_in(name: str) -> date | None:
-    """The date that a folder's name is or holds, if it can mean only one day."""
-    for text in (name, *DATE_IN_A_NAME.findall(name)):
-        with suppress(InputError, ValueError):
-            (day,) = parse_dates([text])
-            return day
-    return None
+def _path_of(album: Album, visit: int) -> Path:
+    """Its folder, or else its first file without the suffix."""
+    first = album.captures(visit)[0]
+    path = Path(album.sources[first].path).absolute()
+    return next((own for own in path.parents if own.name and own.name == album.folders[first]), path.with_suffix(""))
 
 
-def _own_date(album: Album, visit: int) -> date | None:
-    """By its photographs, or else its folder's name."""
+def _date_taken(album: Album, visit: int) -> date | None:
+    """By its photographs."""
     captures = album.captures(visit)
     photographs = [k for k in captures if album.sources[k].is_photograph]
     taken = sorted((day, k) for k in photographs if (day := date_taken(Path(album.sources[k].path))))
     if not taken:
-        return date_in(album.folders[captures[0]])
+        return None
     (first, earliest), (last, latest) = taken[0], taken[-1]
     if (last - first).days > ONE_VISIT_DAYS:
         cause = f"it was taken on {last}, and {album.pictures[earliest]} of the same visit on {first}"
@@ -63,11 +59,20 @@ def dates_of(album: Album, kept: Mapping[int, date], places: Sequence[Mapping[in
         InputError: If the dates, the names or an earlier run contradict the visits' order.
     """
     earlier = {album.visit_of[capture]: day for capture, day in kept.items()}
-    days = [earlier.get(visit) or _own_date(album, visit) for visit in range(album.count)]
+    named = dates_in([_path_of(album, visit) for visit in range(album.count)])
+    taken = [None if visit in earlier else _date_taken(album, visit) for visit in range(album.count)]
+    # A camera whose clock was never set gives every visit the same day.
+    own = [day if day and not (name and taken.count(day) > 1) else name for day, name in zip(taken, named.days)]
+    days = [earlier.get(visit, day) for visit, day in enumerate(own)]
     names = album.titles([str(source.path) for source in album.sources])
-    for (one, day), (other, later_day) in pairwise((name, day) for name, day in zip(names, days) if day):
-        if later_day < day:
-            raise InputError(f"it is of {later_day}, and is given after {one}, of {day}; {REMEDY}", other)
+    if step := step_back(days):
+        one, other = step
+        raise InputError(
+            f"it is of {days[other]}, and is given after {names[one]}, of {days[one]}; {REMEDY}", names[other]
+        )
+    if named.backwards and not set(named.backwards) <= set(earlier):
+        one, other = named.backwards
+        raise InputError(f"it is given after {names[one]}, and the date in its name is earlier; {REMEDY}", names[other])
     for run in places:
         for first, second in combinations(sorted(run), 2):
             visits = album.visit_of[first], album.visit_of[second]
