@@ -5,16 +5,27 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from skin3d_tf.skin import images
+from skin3d_tf.skin import dicom, images
 from tf_meshcnn.app.batch import Outcome, gather
-from tf_meshcnn.app.errors import InputError
+from tf_meshcnn.app.errors import InputError, about
 from tf_meshcnn.mesh import files
 
-PICTURES = (*images.SUFFIXES, *images.UNREADABLE)
+PICTURES = (*images.SUFFIXES, *images.UNREADABLE, ".gif", ".j2k", ".jp2", ".mpo", ".psd")
+SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG")
+DISC_INDEX = "DICOMDIR"
+
+
+def _has_no_kind(path: Path) -> bool:
+    """A picture archive names its files IM0001, or by a row of numbers with points between them."""
+    return not any(map(str.isalpha, path.suffix)) and path.name.upper() != DISC_INDEX
 
 
 def is_picture(path: Path) -> bool:
-    return path.suffix.lower() in PICTURES
+    """By its suffix, or without one by its first bytes."""
+    if not _has_no_kind(path) or not path.is_file():
+        return path.suffix.lower() in PICTURES
+    with about(path), path.open("rb") as file:
+        return dicom.is_dicom(file) or file.read(4).startswith(SIGNATURES)
 
 
 def _pattern(picture: Path) -> bytes:
@@ -43,7 +54,8 @@ def find_inputs(paths: Iterable[Path]) -> tuple[list[Path], list[Outcome]]:
     Files of kinds that cannot be read are kept, so that each gets its message.
     """
     given = [Path(path) for path in paths]
-    suffixes = [*files.READERS, *files.UNREADABLE, *PICTURES]
+    numbers = {path.suffix for folder in given for path in folder.rglob("*.[0-9]*") if _has_no_kind(path)}
+    suffixes = [*files.READERS, *files.UNREADABLE, *PICTURES, "", *numbers]
     found, failures = gather(given, suffixes, lambda path: is_picture(path) or files.is_scan(path))
     pictures = {path.resolve() for path in found if is_picture(path) and path not in given}
     textures: set[Path] = set()

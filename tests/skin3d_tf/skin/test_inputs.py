@@ -32,3 +32,11 @@ def test_a_scan_that_names_no_texture_claims_the_images_beside_it(folder):
     (folder / "scan.obj").write_text(TRIANGLE.format(""))
     assert names(folder) == ["arm.cr2", "leg.jpg", "scan.obj", "skin.png"]
     assert names(folder / "scan.obj", folder / "photos") == ["arm.cr2", "leg.jpg", "scan.obj"]
+
+
+def test_pictures_without_a_suffix_or_of_a_rare_kind_are_not_passed_over(tmp_path):
+    dicom = bytes(128) + b"DICM"
+    pictures = {"1.2.840.45": dicom, "IM0001": dicom, "back": b"\xff\xd8\xff\xe0", "neck.gif": b"GIF89a"}
+    for name, content in (pictures | {"DICOMDIR": dicom, "README": b"text", "notes.1": b"text"}).items():
+        (tmp_path / name).write_bytes(content)
+    assert names(tmp_path) == list(pictures)
