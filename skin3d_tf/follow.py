@@ -8,6 +8,7 @@ from skin3d_tf.methods import method_of
 from skin3d_tf.series.album import Album, Given
 from skin3d_tf.series.correct import correct, edits_of_pins
 from skin3d_tf.series.corrections import Edit
+from skin3d_tf.series.doubles import join_doubles
 from skin3d_tf.series.numbers import Ledger
 from skin3d_tf.series.overlaps import find_overlaps
 from skin3d_tf.series.pins import Pin
@@ -69,6 +70,7 @@ def add_visits(series: Series, all_examined: Callable[[Series], None]) -> None:
                 lite.rest()
                 all_examined(series)
             _relate(series, latest)
+    join_doubles(series)
 
 
 def check_related(series: Series) -> None:

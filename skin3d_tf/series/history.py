@@ -139,6 +139,15 @@ class History:
                 entries[keep[taken]] = entries[lose[taken]]
             entries.members[lose] = DUMMY
 
+    def unite(self, track: int, other: int, visit: int) -> None:
+        """As `merge`, for two that were asked about already. Bare skin that was found for either holds for both."""
+        bare = [(entries, own) for entries in self.visits for own in (other, track) if entries.absent[own]]
+        kept = [(entries, entries[np.array([own])]) for entries, own in bare]
+        self.merge(np.array([track]), np.array([other]), visit)
+        for entries, entry in kept:
+            if entries.members[track] == DUMMY:
+                entries[np.array([track])] = entry
+
     def part(self, track: int, visit: int, confidence: float = 1.0) -> int:
         """Give a track's sightings from `visit` on to a new track, which is returned.
 

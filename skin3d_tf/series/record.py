@@ -51,7 +51,7 @@ def _pixels(photograph: Source) -> int:
         return image.width * image.height
 
 
-def _digest(warp: Warp) -> str:
+def digest_of_warp(warp: Warp) -> str:
     return sha256(warp.points.tobytes() + warp.reach.tobytes()).hexdigest()
 
 
@@ -223,7 +223,7 @@ class Series:
             known.tolist(),
             visits_apart,
             among_others,
-            overlap and _digest(overlap),
+            overlap and digest_of_warp(overlap),
         )
         kept = self.memo.get("links", inputs, compute)
         return Link(**kept | {way: Fates(**kept[way]) for way in ("forward", "backward")})
@@ -231,7 +231,7 @@ class Series:
     def optics(self, earlier: int, later: int, sites: Sites) -> Optics:
         """How the later of two captures that overlap shows the skin at some sites of the earlier."""
         overlap = self.overlaps[earlier, later]
-        pair = self.skin_key(earlier), self.skin_key(later), _digest(overlap)
+        pair = self.skin_key(earlier), self.skin_key(later), digest_of_warp(overlap)
 
         def measure(rows: list[int]) -> list[dict[str, Any]]:
             first, second = (self._side(index, np.empty(0, int)) for index in (earlier, later))

@@ -78,6 +78,12 @@ class Picture:
         )
         return replace(self, grey=grey, warm=warm > 0, pixel_mm=factor * self.pixel_mm)
 
+    def around(self, point: np.ndarray, reach_px: int) -> tuple["Picture", np.ndarray]:
+        """The part of it near a point, whose grain costs far less; and where the point lies in that."""
+        left, top = corner = (point.astype(int) - reach_px).clip(0, self.size_px - 1)
+        part = np.s_[top : top + 2 * reach_px, left : left + 2 * reach_px]
+        return replace(self, grey=self.grey[part].copy(), warm=self.warm[part].copy()), point - corner
+
     @cached_property
     def halved(self) -> "Picture":
         """Its grain is the mottling, which outlasts blur, noise and a slant."""

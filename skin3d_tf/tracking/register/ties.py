@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
+from scipy.spatial import cKDTree
 
 from skin3d_tf.tracking.register.warp import Columns
 
@@ -53,6 +54,17 @@ class Ties(Columns):
     def moved_to(self, points: np.ndarray) -> "Ties":
         """What each foretells of a point near it."""
         return Ties(points, self.there + ((points - self.here)[:, None] @ self.maps)[:, 0], self.maps, self.correlation)
+
+    def at(self, points: np.ndarray, within: float) -> tuple["Ties", np.ndarray]:
+        """What they foretell of those points that lie `within` a distance of one, and which points those are."""
+        distances, nearest = cKDTree(self.here).query(points, distance_upper_bound=within)
+        rows = np.flatnonzero(distances < within)
+        return self[nearest[rows]].moved_to(points[rows]), rows
+
+    def then(self, onward: "Ties", within: float) -> "Ties":
+        """Through their second picture to a third, where the `onward` ties begin `within` a distance of their ends."""
+        ends, rows = onward.at(self.there, within)
+        return Ties(self.here[rows], ends.there, self.maps[rows] @ ends.maps, self.correlation[rows] * ends.correlation)
 
 
 def stretch_of(maps: np.ndarray) -> np.ndarray:

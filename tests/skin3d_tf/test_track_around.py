@@ -1,0 +1,92 @@
+"""A visit's photographs from all around a trunk, which list no lesion twice and lose none."""
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+
+from experiments import trunk
+from skin3d_tf import follow
+from skin3d_tf.series.history import History
+from skin3d_tf.synthesis.drawing import dots, noise
+from skin3d_tf.tracking.register.cameras import cameras_of
+from skin3d_tf.tracking.register.picture import on_the_plane
+from skin3d_tf.tracking.register.ties import Ties
+from skin3d_tf.visit import Source
+from tests import freckles
+from tests.samples import SKIN
+
+VIEWS = [trunk.View(np.radians(turn), 380, 0.5, (560, 640)) for turn in (0, 45, 65)]
+MOLE_DEGREES = 62
+ARM = np.s_[:260, 440:]  # in the first picture. It leaves a gap, through which the mole shows
+OTHER_ARM = np.s_[380:, 440:]
+STRAP = np.s_[:, 355:465]
+LONE_PX = (100, 320)  # as high as the mole, on skin that no other picture shows
+
+
+def pixel_of(view, degrees):
+    return np.array([280 + trunk.RADIUS_MM * np.sin(np.radians(degrees) - view.turn) / view.mm_per_pixel, 320])
+
+
+@pytest.fixture
+def visit(tmp_path, monkeypatch):
+    rng = np.random.default_rng(0)
+    side = trunk.SKIN_PX
+    skin = (1 + 0.015 * noise(rng, side, 4) - 0.2 * dots(rng, side, side**2 // 900, 2.5)).astype("f4")
+    for place in (VIEWS[1].on_skin(pixel_of(VIEWS[1], MOLE_DEGREES)), VIEWS[0].on_skin(np.array(LONE_PX))):
+        cv2.circle(skin, np.rint(place / trunk.TEXEL_MM).astype(int), 7, 0.5, -1)
+    images = [view.photograph((skin[..., None] * SKIN / 255).astype("f4"), rng) for view in VIEWS]
+    for hidden in (ARM, OTHER_ARM, STRAP):
+        images[0][hidden] = (60, 80, 140)
+    paths = [tmp_path / f"{number}.png" for number in range(len(VIEWS))]
+    for path, image in zip(paths, images):
+        Image.fromarray(image).save(path)
+    centres = [[pixel_of(view, MOLE_DEGREES)] for view in VIEWS]
+    centres[0].append(np.array(LONE_PX))
+    freckles.detect_as(monkeypatch, paths, [[np.r_[centre - 8, centre + 8] for centre in own] for own in centres])
+    return [Source(tmp_path, mm_per_pixel=0.5)]
+
+
+def test_a_lesion_that_no_ties_reach_is_listed_once_and_one_that_only_one_picture_shows_stays(visit, monkeypatch):
+    assert sorted(follow.follow(visit).history.members.T.tolist()) == [[0, 0, 0], [1, -1, -1]]
+    monkeypatch.setattr(follow, "join_doubles", lambda _: None)
+    assert len(follow.follow(visit).history) == 3
+
+
+def seen_from(turn, height, angles, heights):
+    """A trunk of radius 0.2 through a pinhole at a distance of 1.2, with a focal length of 1.25."""
+    depths = 1.2 - 0.2 * np.cos(angles - turn)
+    return 1.25 * np.c_[0.2 * np.sin(angles - turn), heights - height] / depths[:, None]
+
+
+@pytest.mark.parametrize("closed", [True, False])
+def test_the_cameras_around_a_trunk_are_found_from_their_ties(closed):
+    turns, levels = np.radians([0, 55, 120, 185, 240, 295]), [0, 0.1, 0, -0.1, 0, 0.05]
+    tied = {}
+    for one in range(5 + closed):
+        other = (one + 1) % 6
+        start = turns[one] + (turns[other] - turns[one]) % (2 * np.pi) / 2
+        grid = np.array(
+            [own.ravel() for own in np.meshgrid(start + np.arange(-40, 41, 4) / 57, np.arange(-20, 21) / 70)]
+        )
+        places = [
+            np.stack([seen_from(turns[k], levels[k], *(grid + np.c_[step])) for step in ([0, 0], [1e-5, 0], [0, 1e-5])])
+            for k in (one, other)
+        ]
+        maps = np.linalg.solve(*((own[1:] - own[0]).swapaxes(0, 1) for own in places))
+        tied[one, other] = Ties(places[0][0], places[1][0], maps, np.ones(len(maps)))
+    cameras, miss = cameras_of(tied, 6)
+    assert cameras.turns[:, 2] @ cameras.turns[0, 2] == pytest.approx(np.cos(turns), abs=0.05)
+    assert miss < 1e-3
+
+
+def test_a_lesion_that_was_new_is_still_so_when_it_is_joined_to_a_sighting_that_said_nothing():
+    history = History()
+    for capture in range(3):
+        history.add_visit()
+        history.begin(capture, np.arange(capture > 0), on_the_plane(np.zeros((int(capture > 0), 2))))
+    history.visits[0].spread[:] = 9, 1
+    history.visits[0].absent[1] = True
+    history.unite(0, 1, 2)
+    history.drop_empty()
+    assert history.members.T.tolist() == [[-1, 0, 0]] and history.visits[0].absent[0]
