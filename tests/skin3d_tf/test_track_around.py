@@ -53,24 +53,30 @@ def test_a_lesion_that_no_ties_reach_is_listed_once_and_one_that_only_one_pictur
     assert len(follow.follow(visit).history) == 3
 
 
-def seen_from(turn, height, angles, heights):
-    """A trunk of radius 0.2 through a pinhole at a distance of 1.2, with a focal length of 1.25."""
-    depths = 1.2 - 0.2 * np.cos(angles - turn)
-    return 1.25 * np.c_[0.2 * np.sin(angles - turn), heights - height] / depths[:, None]
+def seen_from(distance, turn, height, angles, heights):
+    """A trunk of radius 0.2, through a lens that shows it equally large from any distance."""
+    depths = distance - 0.2 * np.cos(angles - turn)
+    return distance * np.c_[0.2 * np.sin(angles - turn), heights - height] / depths[:, None]
 
 
+@pytest.mark.parametrize("distance", [0.75, 1.5, 4])
 @pytest.mark.parametrize("closed", [True, False])
-def test_the_cameras_around_a_trunk_are_found_from_their_ties(closed):
+def test_the_cameras_around_a_trunk_are_found_from_their_ties(closed, distance):
     turns, levels = np.radians([0, 55, 120, 185, 240, 295]), [0, 0.1, 0, -0.1, 0, 0.05]
     tied = {}
     for one in range(5 + closed):
         other = (one + 1) % 6
         start = turns[one] + (turns[other] - turns[one]) % (2 * np.pi) / 2
         grid = np.array(
-            [own.ravel() for own in np.meshgrid(start + np.arange(-40, 41, 4) / 57, np.arange(-20, 21) / 70)]
+            [own.ravel() for own in np.meshgrid(start + np.arange(-36, 37, 3) / 57, np.arange(-20, 21) / 70)]
         )
         places = [
-            np.stack([seen_from(turns[k], levels[k], *(grid + np.c_[step])) for step in ([0, 0], [1e-5, 0], [0, 1e-5])])
+            np.stack(
+                [
+                    seen_from(distance, turns[k], levels[k], *(grid + np.c_[step]))
+                    for step in ([0, 0], [1e-5, 0], [0, 1e-5])
+                ]
+            )
             for k in (one, other)
         ]
         maps = np.linalg.solve(*((own[1:] - own[0]).swapaxes(0, 1) for own in places))

@@ -19,15 +19,15 @@ from tf_meshcnn.mesh.rigid import nearest_orthogonal
 
 POINTS = 50  # of each picture, that the cameras are fitted to
 NEAR = 0.01  # a tie holds this far around it
-USUAL_PERSPECTIVE = 0.9  # a long side over the focal length: that of a lens of 40 mm on film
 RADIANS_PER_SCATTER = 2.0  # between two views of a cylinder, for each unit by which its log areas scatter
 WIDEST_RADIANS = 1.1  # as a first guess, since views that are further apart are seldom tied
 MOST_ROUNDS = 50
 LEAST_DAMPING = 1e-6
 SETTLED = 0.005  # the share of the cost that a round must still save
-# At first the rough turns hold, while the shifts and the depths, which begin at 0, find their places.
+# At first the rough turns hold, while the shifts, the depths and the perspective begin at 0 and find their values.
 STIFFNESS = (30, 30, 30, 3, 0.1, 0.1)
 DEPTH_STIFFNESS = 0.1
+PERSPECTIVE_STIFFNESS = 0.01
 STRAY = 0.001  # a miss beyond this counts for ever less
 NUDGE = 1e-6
 
@@ -36,7 +36,10 @@ Tied = Mapping[tuple[int, int], Ties]
 
 @dataclass(frozen=True, eq=False)
 class Cameras(Columns):
-    """A point is turned (k, 3, 3), enlarged (k,), shifted (k, 2), and divided by 1 + `perspective` (k,) * its depth."""
+    """A point is turned (k, 3, 3), enlarged (k,), shifted (k, 2), and divided by 1 + `perspective` (k,) * its depth.
+
+    The perspective is a picture's long side over its focal length.
+    """
 
     turns: np.ndarray
     zooms: np.ndarray
@@ -125,7 +128,7 @@ def _rough_cameras(tied: Tied, count: int) -> Cameras:
     areas = np.log([np.median(np.linalg.det(ties.maps)) for ties in tied.values()])
     zooms = np.exp(np.linalg.lstsq(others - ones, areas / 2, rcond=None)[0])
     proper = turns * np.linalg.det(turns)[:, None, None]
-    return Cameras(proper, zooms, np.zeros((count, 2)), np.full(count, USUAL_PERSPECTIVE))
+    return Cameras(proper, zooms, np.zeros((count, 2)), np.zeros(count))
 
 
 def _slopes(views: _Views, cameras: Cameras, depths: np.ndarray, misses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -154,7 +157,7 @@ def _step(
     mixed = by_point @ np.einsum("kc,kcn->kn", inner, outer)
     flat = outer.reshape(2 * len(views), -1)
     normal = flat.T @ flat - mixed.T @ (mixed / own[:, None])
-    stiffness = damping * np.r_[np.tile(STIFFNESS, len(cameras)), STIFFNESS[0]]
+    stiffness = damping * np.r_[np.tile(STIFFNESS, len(cameras)), PERSPECTIVE_STIFFNESS]
     step = -np.linalg.solve(normal[:-1, :-1] + np.diag(stiffness), normal[:-1, -1])
     return cameras.moved(step[:-1].reshape(-1, 6), step[-1]), depths - mixed @ np.r_[step, 1] / own
 
