@@ -74,11 +74,15 @@ class ScreenedSearch:
         return places[np.lexsort((x, y // BAND_PX))]
 
     def _wide_look(self, look: Look, found: Found, screened: float) -> Look | None:
-        """A look with more skin around the place, if the first found a lesion that may be due to its narrowness."""
+        """A look with more skin around the place, if what the first found or missed may be due to its narrowness."""
         shares = odds(found.scores) / self.needed_odds
+        screens_share = odds(screened) / self.needed_odds
         widest = sizes(found.boxes[shares > 1 / (DOUBT_ODDS if self.steady else 1)]).max(initial=0)
-        disputed = (shares >= 1).any() and odds(screened) < AGREED_ODDS * self.needed_odds
-        if not disputed and widest < FILLS_A_LOOK * look.side_px:
+        disputed = (shares >= 1).any() and screens_share < AGREED_ODDS
+        overlooked = not (shares >= 1).any() and screens_share >= 1 and look.width_px >= USUAL_SIDE_PX
+        if overlooked:
+            widest = max(widest, look.width_px)
+        elif not disputed and widest < FILLS_A_LOOK * look.side_px:
             return None
         side_px = side_for(max(WIDTHS_IN_A_WIDE_LOOK * widest, LEAST_WIDE_LOOK_PX))
         return look._replace(side_px=side_px) if side_px > look.side_px else None

@@ -13,7 +13,7 @@ from skin3d_tf.detection.boxes import Found, averaged, joined, sizes, suppress, 
 from skin3d_tf.detection.runner import tile_detector
 from skin3d_tf.detection.screen import screen_for
 from skin3d_tf.detection.screened import ScreenedSearch, odds
-from skin3d_tf.detection.tiles import TileDetector, Tiling, find_boxes, resized
+from skin3d_tf.detection.tiles import EDGE_PX, TileDetector, Tiling, find_boxes, resized
 from skin3d_tf.detection.views import VIEWS, Search, in_views, standard_view
 from skin3d_tf.skin.images import MAX_PIXELS
 from tf_meshcnn.app.errors import InputError
@@ -29,6 +29,9 @@ MOST_ZOOM = 8
 RARITY_POWER = 3  # about how steeply lesions get rarer with their size
 FINE_BORDER = cv2.BORDER_REFLECT
 COARSE_BORDER = cv2.BORDER_REPLICATE  # a lesion that fills the picture would touch its own mirror image
+# These two were set on training portraits and tiles that were cut into strips, and on halved validation crops.
+HALVED = 0.6  # a box at the frame that is less deep than this share of its length is half mirror image
+MIRRORED_DOUBT = 1.5  # it is as doubtful as one that is so many times too large
 VIEWED_PIXELS = 2_000_000  # of all pairs' first views, as searched. A large photograph gets one pair, for speed
 
 
@@ -152,6 +155,14 @@ def _in_whole_views(config: Config, searched_pixels: float) -> tuple[Search, Sea
     return partial(search, count=2 * pairs, border=FINE_BORDER), partial(search, count=2, border=COARSE_BORDER)
 
 
+def _doubting_mirrored(search: Search, image: np.ndarray) -> Found:
+    """A shadow that ends at the frame makes a spot with its own mirror image, so such a box has to be much surer."""
+    found = search(image)
+    at_frame = (found.boxes[:, :2] < EDGE_PX) | (found.boxes[:, 2:] > np.array(image.shape[1::-1]) - EDGE_PX)
+    mirrored = (at_frame & (sizes(found.boxes) < HALVED * sizes(found.boxes)[:, ::-1])).any(1)
+    return joined([found[~mirrored], discounted(found[mirrored], MIRRORED_DOUBT)])
+
+
 def steady_boxes_in(image: np.ndarray, config: Config, mm_per_pixel: float, *, guessed: bool = False) -> Found:
     """As `boxes_in`, but the mean of several views, which depends much less on how the picture is turned or cut.
 
@@ -160,5 +171,6 @@ def steady_boxes_in(image: np.ndarray, config: Config, mm_per_pixel: float, *, g
     view = standard_view(image)
     fine = _at_detectors_scale(view.of(image, FINE_BORDER), config, mm_per_pixel)
     search, again = _screened(config, steady=True) or _in_whole_views(config, fine.shape[0] * fine.shape[1])
+    search = partial(_doubting_mirrored, search)
     found = _at_all_scales(fine, config, search, again, EVERY_SCALE if guessed else COARSER_SEARCHES)
     return view.undone(_stretched(found, fine, image), image)

@@ -12,7 +12,7 @@ from skin3d_tf.detection.boxes import Found, centres
 from skin3d_tf.detection.looks import LOOK_TILE_PX, SIDES_PX, VIEW_COUNT, Look, looked_at, shelved
 from skin3d_tf.detection.screen import screen_for, tile_screen
 from skin3d_tf.detection.screen_marks import marks_of, peaks
-from skin3d_tf.detection.search import boxes_in
+from skin3d_tf.detection.search import boxes_in, steady_boxes_in
 from tests import samples
 
 SPOTS = np.array([(3, 200, 10), (120, 90, 6), (300, 310, 14), (490, 500, 9), (520, 150, 44)])
@@ -71,6 +71,32 @@ def test_a_crowded_picture_is_searched_whole(monkeypatch):
 def test_plain_skin_never_reaches_the_detector(monkeypatch):
     monkeypatch.setattr(screened, "tile_detector", None)
     assert not len(boxes_in(samples.skin_image(600, []), DEFAULT, 0.4).scores)
+
+
+@pytest.mark.parametrize(("screens_score", "lesions"), [(0.8, 1), (0.3, 0)])
+def test_what_the_screen_is_sure_of_and_a_narrow_look_misses_gets_a_wide_one(monkeypatch, screens_score, lesions):
+    box = np.array([[90.0, 90, 110, 110]])
+
+    def only_with_room(_image, looks, *_):
+        return [Found(box, np.array([0.9 if look.side_px >= 128 else 0.1])) for look in looks]
+
+    monkeypatch.setattr(screened, "looked_at", only_with_room)
+    search = screened.ScreenedSearch(lambda _: Found(box, np.array([screens_score])), DEFAULT, needed_odds=1.0)
+    found = search(samples.skin_image(200, []), np.ones((25, 25), bool))
+    assert np.count_nonzero(found.scores >= 0.5) == lesions
+
+
+def test_a_box_that_is_half_mirror_image_has_to_be_surer(monkeypatch):
+    """The middle one is whole, and the last only touches the frame."""
+    found = Found(np.array([[40.0, 0, 60, 9], [90, 90, 110, 99], [180, 40, 200, 60]]), np.full(3, 0.7))
+    monkeypatch.setattr(screened.ScreenedSearch, "_judged", lambda self, *_: found[np.full(3, not self.least_px)])
+    kept = steady_boxes_in(np.full((200, 200, 3), 150, np.uint8), DEFAULT, 0.4)
+    np.testing.assert_array_equal(kept.boxes[kept.scores >= 0.5], found.boxes[1:])
+
+
+def test_a_plain_mole_that_the_frame_halves_is_found():
+    found = steady_boxes_in(samples.skin_image(200, [(100, 0, 14)]), DEFAULT, 0.4)
+    np.testing.assert_allclose(centres(found.boxes[found.scores >= 0.5]), [[100, 4]], atol=2)
 
 
 def test_only_the_detector_that_taught_the_screen_is_screened(tmp_path):
