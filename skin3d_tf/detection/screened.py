@@ -10,7 +10,7 @@ from skin3d_tf.config import Config
 from skin3d_tf.detection.boxes import Found, averaged, centres, joined, sizes, suppress
 from skin3d_tf.detection.looks import LOOK_TILE_PX, VIEW_COUNT, WIDE_TILE_PX, Look, looked_at, side_for
 from skin3d_tf.detection.runner import tile_detector
-from skin3d_tf.detection.screen_marks import SCREEN_TILE_PX, USUAL_SIDE_PX
+from skin3d_tf.detection.screen_marks import SCREEN_TILE_PX, STRIDE_PX, USUAL_SIDE_PX
 from skin3d_tf.detection.tiles import TileDetector, Tiling, find_boxes
 from skin3d_tf.detection.views import VIEWS
 
@@ -41,7 +41,8 @@ def marked(screen: TileDetector, image: np.ndarray, border: int, used: np.ndarra
     """The screen's rough boxes. `used` is as for `find_boxes`, and without it the picture gets a rim of `border`."""
     if used is not None:
         return find_boxes(screen, image, SCREEN_TILING, used)
-    return VIEWS[0].undone(find_boxes(screen, VIEWS[0].of(image, border), SCREEN_TILING), image)
+    marks = find_boxes(screen, VIEWS[0].of(image, border), SCREEN_TILING)
+    return VIEWS[0].undone(marks, image, STRIDE_PX)  # a lesion on the frame may get its mark in the cell beyond it
 
 
 @dataclass(frozen=True)

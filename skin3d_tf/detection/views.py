@@ -27,11 +27,11 @@ class View(NamedTuple):
         rim = self.rim_px
         return cv2.copyMakeBorder(view, rim, rim, rim, rim, border) if rim else view
 
-    def undone(self, found: Found, image: np.ndarray) -> Found:
-        """Those of the view's boxes that lie on the image, in the image's pixels."""
+    def undone(self, found: Found, image: np.ndarray, slack_px: float = 1) -> Found:
+        """Those of the view's boxes whose middles lie on the image or within `slack_px` of it, in its pixels."""
         size = np.tile(image.shape[:2] if self.transposed else image.shape[1::-1], 2)
         boxes = found.boxes - self.rim_px
-        inside = (np.abs(centres(boxes) - size[:2] / 2) < size[:2] / 2 + 1).all(1)
+        inside = (np.abs(centres(boxes) - size[:2] / 2) < size[:2] / 2 + slack_px).all(1)
         boxes = boxes.clip(0, size)
         boxes = size - boxes[:, [2, 3, 0, 1]] if self.turned_by_half else boxes
         boxes = boxes[:, [1, 0, 3, 2]] if self.transposed else boxes

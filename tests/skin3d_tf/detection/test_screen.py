@@ -94,9 +94,10 @@ def test_a_box_that_is_half_mirror_image_has_to_be_surer(monkeypatch):
     np.testing.assert_array_equal(kept.boxes[kept.scores >= 0.5], found.boxes[1:])
 
 
-def test_a_plain_mole_that_the_frame_halves_is_found():
-    found = steady_boxes_in(samples.skin_image(200, [(100, 0, 14)]), DEFAULT, 0.4)
-    np.testing.assert_allclose(centres(found.boxes[found.scores >= 0.5]), [[100, 4]], atol=2)
+@pytest.mark.parametrize("middle", [(100, 0), (100, 2), (100, 200), (0, 100), (200, 100)])
+def test_a_plain_mole_that_the_frame_halves_is_found(middle):
+    found = steady_boxes_in(samples.skin_image(200, [(*middle, 14)]), DEFAULT, 0.4)
+    np.testing.assert_allclose(centres(found.boxes[found.scores >= 0.5]), [np.clip(middle, 5, 195)], atol=2)
 
 
 def test_only_the_detector_that_taught_the_screen_is_screened(tmp_path):
