@@ -1,5 +1,6 @@
 """Find the dark lines that lie on skin, which are hairs and ink, and paint the skin under them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
@@ -13,6 +14,8 @@ DIRECTIONS = 12
 BOLD = 0.7  # the depth of a line whose blur reaches a pixel further
 COARSER_WEIGHT = 0.05  # in filling a gap, of skin that is twice as far away
 PATCH_MM = 4.0  # lines that fill a disc this wide are cloth, scalp or a rough mole, with no skin between to paint from
+CELL_PX = 32
+WHOLE_PX = 256  # an image up to this size is not worth parting
 OVER_GRAIN = 2.0  # a line is this many times as deep as the image's usual furrow
 
 
@@ -64,12 +67,58 @@ def _runs(length_px: int) -> list[np.ndarray]:
 
 
 def _long_pieces(mask: np.ndarray, length_px: float, beyond: np.ndarray | None) -> np.ndarray:
-    count, pieces, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
-    kept = np.hypot(stats[:, cv2.CC_STAT_WIDTH], stats[:, cv2.CC_STAT_HEIGHT]) > length_px
+    """OpenCV's own statistics of the pieces take five times as long as labelling them."""
+    count, labels = cv2.connectedComponents(mask.view(np.uint8))
+    pixels = np.flatnonzero(mask)
+    pieces = labels.take(pixels)
+    lows, highs = np.full((2, count), mask.size), np.zeros((2, count), int)
+    for low, high, along in zip(lows, highs, np.divmod(pixels, mask.shape[1])):
+        np.minimum.at(low, pieces, along)
+        np.maximum.at(high, pieces, along)
+    kept = np.hypot(*(highs - lows + 1)) > length_px
     if beyond is not None:
-        kept &= np.bincount(pieces[beyond], minlength=count) > length_px / 2
-    kept[0] = False
-    return kept[pieces]
+        kept &= np.bincount(pieces[beyond.take(pixels)], minlength=count) > length_px / 2
+    long = np.zeros(mask.shape, bool)
+    long.put(pixels[kept[pieces]], True)
+    return long
+
+
+def _parts(mask: np.ndarray, margin_px: float) -> Iterator[tuple[tuple[slice, slice], np.ndarray]]:
+    """Boxes that hold a mask with a margin, each with its own share of the mask. Most skin has no line to work on."""
+    if max(mask.shape) <= WHOLE_PX:
+        yield np.s_[:, :], mask
+        return
+    rows, columns = np.divmod(np.flatnonzero(mask), mask.shape[1])
+    cells = np.zeros(np.array(mask.shape) // CELL_PX + 1, np.uint8)
+    cells[rows // CELL_PX, columns // CELL_PX] = 1
+    around = cv2.dilate(cells, None, iterations=int(np.ceil(margin_px / CELL_PX)))
+    _, groups, stats, _ = cv2.connectedComponentsWithStats(around)
+    owners = groups[rows // CELL_PX, columns // CELL_PX]
+    for group, (left, top, width, height) in enumerate(CELL_PX * stats[1:, :4], 1):
+        box = np.s_[top : top + height, left : left + width]
+        own = np.zeros_like(mask[box])
+        own[rows[owners == group] - top, columns[owners == group] - left] = True
+        yield box, own
+
+
+def _straight_lines(
+    ridges: np.ndarray, within: np.ndarray, least: int, run_px: int, length_px: float, beyond: np.ndarray | None
+) -> np.ndarray:
+    """Those among the `ridges` that are at `least` so deep, and lie `within` a mask."""
+    straight = np.zeros_like(ridges)
+    for run in _runs(run_px):
+        cv2.max(straight, cv2.morphologyEx(ridges, cv2.MORPH_OPEN, run, borderType=cv2.BORDER_REFLECT), straight)
+    if not (lines := _long_pieces(within & (straight > least), length_px, beyond)).any():
+        return lines
+    # Ends, bends and crossings are not straight, but are as deep. What is far less deep is a spot beside the line.
+    depths = straight * lines
+    depths *= depths > cv2.dilate(depths, disc(11)) // 2
+    for _ in range(3):
+        depths = cv2.dilate(depths, disc(5))
+        lines = (depths > 0) & (ridges > depths // 2)
+        bold = depths > BOLD * LEVELS_PER_NAT
+        depths *= lines
+    return widened(lines, 1) | (widened(lines, 2) & (ridges > least) & bold)
 
 
 def lines_in(image: np.ndarray, pixel_mm: float, stroke: Stroke, beyond: np.ndarray | None = None) -> np.ndarray:
@@ -81,24 +130,18 @@ def lines_in(image: np.ndarray, pixel_mm: float, stroke: Stroke, beyond: np.ndar
     across = disc(_odd(stroke.width_mm / pixel_mm + 1, 3))
     lightest = cv2.dilate(brightness, across)
     ridges = cv2.erode(lightest, across) - brightness
-    ridges[ridges < (lightest - brightness) // 3] = 0  # the bend of a black spot's edge is dark on one side alone
-    least = max(stroke.depth * LEVELS_PER_NAT, OVER_GRAIN * float(np.median(ridges[::3, ::3])))
+    ridges *= ridges >= (lightest - brightness) // 3  # the bend of a black spot's edge is dark on one side alone
+    least = int(max(stroke.depth * LEVELS_PER_NAT, OVER_GRAIN * float(np.median(ridges[::3, ::3]))))
+    run_px = _odd(stroke.run_mm / pixel_mm, 7)
     length_px = stroke.length_mm / pixel_mm
-    if not (lines := _long_pieces(ridges > least, length_px, beyond)).any():
-        return lines
-    straight = np.zeros_like(ridges)
-    for run in _runs(_odd(stroke.run_mm / pixel_mm, 7)):
-        cv2.max(straight, cv2.morphologyEx(ridges, cv2.MORPH_OPEN, run, borderType=cv2.BORDER_REFLECT), straight)
-    lines = _long_pieces(straight > least, length_px, beyond)
-    # Ends, bends and crossings are not straight, but are as deep. What is far less deep is a spot beside the line.
-    depths = straight * lines
-    depths *= depths > cv2.dilate(depths, disc(11)) // 2
-    for _ in range(3):
-        depths = cv2.dilate(depths, disc(5))
-        lines = (depths > 0) & (ridges > depths // 2)
-        bold = depths > BOLD * LEVELS_PER_NAT
-        depths *= lines
-    return widened(lines, 1) | (widened(lines, 2) & (ridges > least) & bold)
+    if not (long := _long_pieces(ridges > least, length_px, beyond)).any():
+        return long
+    lines = np.zeros_like(long)
+    for box, own in _parts(long, run_px):
+        lines[box] |= _straight_lines(
+            ridges[box], own, least, run_px, length_px, None if beyond is None else beyond[box]
+        )
+    return lines
 
 
 def _spread(layers: np.ndarray) -> np.ndarray:
@@ -125,6 +168,10 @@ def filled(image: np.ndarray, gaps: np.ndarray) -> np.ndarray:
 def shaven(image: np.ndarray, pixel_mm: float) -> np.ndarray:
     """A uint8 RGB image without its dark hairs. The paint comes from beyond their blur, or it would leave spots."""
     hair = lines_in(image, pixel_mm, HAIR)
-    patches = cv2.morphologyEx(hair.view(np.uint8), cv2.MORPH_OPEN, disc(_odd(PATCH_MM / pixel_mm, 3))).view(bool)
-    hair &= ~widened(patches, HAIR.width_mm / pixel_mm)
-    return cv2.copyTo(filled(image, widened(hair, 1)), hair.view(np.uint8), image.copy())
+    patch = disc(_odd(PATCH_MM / pixel_mm, 3))
+    painted = image.copy()
+    for box, own in _parts(hair, PATCH_MM / pixel_mm):
+        patches = cv2.morphologyEx(own.view(np.uint8), cv2.MORPH_OPEN, patch).view(bool)
+        own = own & ~widened(patches, HAIR.width_mm / pixel_mm)
+        np.copyto(painted[box], filled(image[box], widened(own, 1)), where=own[..., None])
+    return painted

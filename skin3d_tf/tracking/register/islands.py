@@ -25,13 +25,16 @@ BESIDE_PX = 100  # from tied skin, within which an island's place can be checked
 
 def support_of(seeds: Ties) -> np.ndarray:
     """For each seed, about how many places far from it have seeds that agree with it."""
-    offsets = seeds.here - seeds.here[:, None]
-    steps = seeds.there - seeds.there[:, None]
-    turns = turn_of(seeds.maps)
-    kin = np.linalg.norm(offsets @ seeds.maps - steps, axis=2) <= AGREEING_SHARE * np.linalg.norm(steps, axis=2)
-    kin &= kin.T & (np.abs(turns - turns[:, None]) < AGREEING_RADIANS)
-    distances = np.linalg.norm(offsets, axis=2)
-    return (kin & (distances > APART_PX)) @ (kin & (distances < NEAR_PX)).sum(1) ** -0.5
+    turns = turn_of(seeds.maps).astype("c8")
+    one, other = np.nonzero(np.abs(turns - turns[:, None]) < AGREEING_RADIANS)
+    offsets, steps = (own.take(other, 0) - own.take(one, 0) for own in (seeds.here, seeds.there))
+    maps = seeds.maps.take(one, 0)
+    misses = offsets[:, :1] * maps[:, 0] + offsets[:, 1:] * maps[:, 1] - steps
+    agree = np.hypot(*misses.T) <= AGREEING_SHARE * np.hypot(*steps.T)
+    distances = np.full((len(seeds), len(seeds)), np.nan, "f4")  # between those that agree with each other
+    distances[one[agree], other[agree]] = np.hypot(*offsets[agree].T)
+    distances = np.maximum(distances, distances.T)
+    return (distances > APART_PX) @ (distances < NEAR_PX).sum(1) ** -0.5
 
 
 def _some(seeds: Ties, most: int) -> Ties:
@@ -60,21 +63,16 @@ def _goes_on_from(island: Ties, known: Ties) -> bool:
     return bool(miss < AGREEING_SHARE * distances.min())
 
 
-def _untied(seeds: Ties, ties: Ties) -> np.ndarray:
-    """Which seeds lie on skin that has no tie yet, in either picture."""
-    return (cKDTree(ties.here).query(seeds.here)[0] > CELL_PX) & (cKDTree(ties.there).query(seeds.there)[0] > CELL_PX)
-
-
 def first_islands(first: Picture, second: Picture, seeds: Ties) -> Ties:
-    """Those that prove by themselves that two pictures share skin. Empty if there are none."""
-    best = _some(seeds[np.argsort(-support_of(seeds))], FIRST_SEEDS)
+    """Those that prove by themselves that two pictures share skin. Empty if there are none. The best seed is first."""
+    best = _some(seeds, FIRST_SEEDS)
     islands = connected(spread_both_ways(first, second, best, Ties.empty()))
     return sum((island for island in islands if _is_large(island, PROVING_CELLS)), Ties.empty())
 
 
 def further_islands(first: Picture, second: Picture, seeds: Ties, known: Ties, turn: complex) -> Ties:
     """All ties of two pictures, of which some may be `known`, and whose `turn` against each other is."""
-    seeds = seeds[(np.abs(np.angle(turn_of(seeds.maps) / turn)) < TURNED_RADIANS) & _untied(seeds, known)]
+    seeds = seeds[np.abs(np.angle(turn_of(seeds.maps) / turn)) < TURNED_RADIANS]
     islands = connected(spread_both_ways(first, second, _some(seeds, FURTHER_SEEDS), known))
     for island in sorted(islands, key=len, reverse=True):
         if _is_large(island, FURTHER_CELLS) or (len(known) and _goes_on_from(island, known)):

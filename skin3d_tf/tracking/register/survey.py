@@ -9,12 +9,14 @@ import numpy as np
 
 from skin3d_tf.tracking.register.islands import first_islands, further_islands, support_of
 from skin3d_tf.tracking.register.picture import Picture
+from skin3d_tf.tracking.register.spreading import CELL_PX
 from skin3d_tf.tracking.register.ties import Ties, turn_of
 from skin3d_tf.tracking.register.triangles import triangle_seeds, triangles_of
 from tf_meshcnn.app.running.cores import cores, threads
 from tf_meshcnn.app.running.progress import progress
 
 GLANCE = 700  # a picture's best triangles, by which all pairs are ranked
+PLAIN_SUPPORT = 8  # from which the seeds of that glance mostly do
 # The pairs that a picture is tried in, with each visit. In two rings of six around a trunk, each touches five others.
 SHORTLISTED = 5
 SHORTLISTED_AGAIN = 4  # and so many more within its own visit, where a lesion would otherwise be listed twice
@@ -55,22 +57,31 @@ class Survey:
         self._visit_of = visit_of
         self._triangles = cache(lambda index: triangles_of(self._picture(index)))
 
-    def _merit(self, pair: Pair) -> float:
-        return support_of(triangle_seeds(*(self._triangles(index)[:GLANCE] for index in pair))).max(initial=0)
+    def _seeds(self, pair: Pair, most: int | None = None) -> tuple[Ties, float]:
+        """From the pictures' best triangles: the best supported first, and its support."""
+        seeds = triangle_seeds(*(self._triangles(index)[:most] for index in pair))
+        support = support_of(seeds)
+        return seeds[np.argsort(-support)], support.max(initial=0)
 
     def ties(self, pairs: Sequence[Pair]) -> dict[Pair, Ties]:
         """Of those among the `pairs` that share skin."""
         picture, visit_of = self._picture, self._visit_of
         _each(self._triangles, sorted({index for pair in pairs for index in pair}), "pictures")
-        seeds = cache(lambda pair: triangle_seeds(*map(self._triangles, pair)))
-        likely = shortlist(_each(self._merit, pairs, "pairs of pictures"), visit_of, SHORTLISTED)
-        tried = _each(lambda pair: first_islands(picture(pair[0]), picture(pair[1]), seeds(pair)), likely, "overlaps")
-        proven = {pair: ties for pair, ties in tried.items() if ties}
+        glanced = _each(lambda pair: self._seeds(pair, GLANCE), pairs, "pairs of pictures")
+
+        def first(pair: Pair) -> Ties:
+            seeds, support = glanced[pair]
+            found = first_islands(picture(pair[0]), picture(pair[1]), seeds) if support > PLAIN_SUPPORT else None
+            return found or first_islands(picture(pair[0]), picture(pair[1]), self._seeds(pair)[0])
+
+        likely = shortlist({pair: support for pair, (_, support) in glanced.items()}, visit_of, SHORTLISTED)
+        proven = {pair: ties for pair, ties in _each(first, likely, "overlaps").items() if ties}
         turns = _turns(proven, len(visit_of))
 
         def further(pair: Pair) -> Ties:
             known = proven.get(pair, Ties.empty())
-            return further_islands(picture(pair[0]), picture(pair[1]), seeds(pair), known, turns[pair])
+            untied = (self._triangles(k).beyond(own, CELL_PX) for k, own in zip(pair, (known.here, known.there)))
+            return further_islands(picture(pair[0]), picture(pair[1]), triangle_seeds(*untied), known, turns[pair])
 
         open_pairs = [pair for pair in pairs if visit_of[pair[0]] == visit_of[pair[1]] and pair not in proven]
         near = shortlist({pair: abs(turns[pair]) for pair in open_pairs}, visit_of, SHORTLISTED_AGAIN)

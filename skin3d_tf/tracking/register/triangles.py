@@ -23,6 +23,7 @@ CODE_PX = 12
 CODE_BLUR_PX = 1.5
 LEAST_ALIKE = 0.55  # the correlation of two codes
 MOST_SEEDS = 300
+AT_ONCE = 350  # triangles, whose likenesses to all others stay in the processor's cache
 
 _TICKS = np.linspace(-CODE_RADII, CODE_RADII, CODE_PX)
 _DISC = np.array([(x, y, 1) for x in _TICKS for y in _TICKS if np.hypot(x, y) < 1.05 * CODE_RADII], "f4").T
@@ -34,6 +35,10 @@ class Triangles(Columns):
 
     frames: np.ndarray
     codes: np.ndarray
+
+    def beyond(self, points: np.ndarray, distance_px: float) -> "Triangles":
+        """Those that lie so far from all these points (n, 2)."""
+        return self[np.isinf(cKDTree(points).query(self.frames[:, 2], distance_upper_bound=distance_px)[0])]
 
 
 def _corners(points: np.ndarray) -> np.ndarray:
@@ -67,9 +72,9 @@ def triangle_seeds(first: Triangles, second: Triangles) -> Ties:
     """Each triangle's twin, if it has one. Most are wrong, in pictures that share little skin."""
     if not len(first) or not len(second):
         return Ties.empty()
-    likeness = first.codes @ second.codes.T
-    twins = likeness.argmax(1)
-    best = likeness[np.arange(len(twins)), twins]
+    blocks = np.split(first.codes, range(AT_ONCE, len(first), AT_ONCE))
+    twins = np.concatenate([(codes @ second.codes.T).argmax(1) for codes in blocks])
+    best = np.einsum("kc,kc->k", first.codes, second.codes[twins])
     own = np.argsort(-best)[: min((best > LEAST_ALIKE).sum(), MOST_SEEDS)]
     here, there = first.frames[own], second.frames[twins[own]]
     seeds = Ties(here[:, 2], there[:, 2], np.linalg.solve(here[:, :2], there[:, :2]), best[own])
