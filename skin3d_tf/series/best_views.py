@@ -3,6 +3,7 @@
 from copy import deepcopy
 from dataclasses import replace
 from itertools import pairwise, product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,7 +24,21 @@ DECIDED_GAIN = 100.0  # for the view in which a person decided something about i
 UNALIGNED_MM = 100.0  # the spread of a sighting that cannot be laid over the one before
 ASTRAY_MM = 3.0  # a warp that misses a lesion by more does not hold there
 
-Steps = dict[tuple[int, int, int], Guess]  # one row, by track, earlier capture and later capture
+
+class Step(NamedTuple):
+    """A lesion's `maps` and `spread`, as in `Guess`, and what they `cost` in a choice of views."""
+
+    maps: np.ndarray
+    spread: float
+    cost: float
+
+
+Steps = dict[tuple[int, int, int], Step]  # by track, earlier capture and later capture
+
+
+def _costs(guess: Guess) -> np.ndarray:
+    most, least = np.linalg.svd(tangent_axes(guess.normals) @ guess.maps.transpose(0, 2, 1), compute_uv=False).T
+    return np.minimum(SLANT_COST * np.log(most / least) + SPREAD_COST * guess.spread, UNALIGNED_COST)
 
 
 def _direct_steps(series: Series) -> Steps:
@@ -36,7 +51,8 @@ def _direct_steps(series: Series) -> Steps:
             guess = warp.carry(before[tracks])
             guess = replace(guess, spread=np.hypot(guess.spread, warp.doubt_mm(before[tracks])))
             holds = guess.misses(after.points[tracks, None])[:, 0] < ASTRAY_MM
-            steps |= {(int(tracks[row]), earlier, later): guess[int(row)] for row in np.flatnonzero(holds)}
+            held = map(Step, guess.maps[holds], guess.spread[holds], _costs(guess[holds]))
+            steps |= {(track, earlier, later): step for track, step in zip(tracks[holds].tolist(), held)}
     return steps
 
 
@@ -56,11 +72,8 @@ def _merit(series: Series, track: int, capture: int) -> float:
     return float(np.log(pixels + 1e-9) + gains - doubt)
 
 
-def _cost(step: Guess | None) -> float:
-    if step is None:
-        return UNALIGNED_COST
-    most, least = np.linalg.svd(tangent_axes(step.normals[None])[0] @ step.maps.T, compute_uv=False)
-    return float(min(SLANT_COST * np.log(most / least) + SPREAD_COST * step.spread, UNALIGNED_COST))
+def _cost(step: Step | None) -> float:
+    return step.cost if step else UNALIGNED_COST
 
 
 def _best_path(series: Series, track: int, choices: list[list[int]], steps: Steps) -> list[int]:

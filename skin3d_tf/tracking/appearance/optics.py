@@ -34,6 +34,10 @@ class Optics(Columns):
     gain: np.ndarray
     light: np.ndarray
 
+    @classmethod
+    def unchanged(cls, count: int) -> "Optics":
+        return cls(np.zeros(count), np.ones(count), np.zeros((count, 3)))
+
     def reversed(self) -> "Optics":
         return Optics(-self.blur, 1 / self.gain, -self.light)
 
@@ -82,12 +86,19 @@ class OpticsField:
         ]
         whole = (covered(patches[0]) & covered(patches[1])).all((1, 2))
         self._spots = spots[whole]
-        self._samples = _sampled_optics([own[whole] for own in patches]) if whole.sum() >= FEWEST_SAMPLES else None
+        self._patches = [own[whole] for own in patches]
+        self._samples = Optics.unchanged(len(self._spots))
+        self._measured = np.zeros(len(self._spots), bool)
 
     def _near(self, spots: Sites, sites: Sites) -> Optics:
-        if self._samples is None:
-            return Optics(np.zeros(len(sites)), np.ones(len(sites)), np.zeros((len(sites), 3)))
-        near = self._samples[cKDTree(spots.keys).query(sites.keys, min(NEAR_SAMPLES, len(spots)))[1]]
+        """A spot is measured when it is first needed."""
+        if len(spots) < FEWEST_SAMPLES:
+            return Optics.unchanged(len(sites))
+        rows = cKDTree(spots.keys).query(sites.keys, min(NEAR_SAMPLES, len(spots)))[1]
+        if len(fresh := np.unique(rows[~self._measured[rows]])):
+            self._samples[fresh] = _sampled_optics([own[fresh] for own in self._patches])
+            self._measured[fresh] = True
+        near = self._samples[rows]
         return Optics(np.median(near.blur, 1), np.median(near.gain, 1), np.median(near.light, 1))
 
     def forward(self, sites: Sites) -> Optics:

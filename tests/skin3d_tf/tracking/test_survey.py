@@ -36,8 +36,9 @@ def tied():
 
 def test_views_sixty_degrees_apart_are_tied_far_into_their_foreshortened_sides(tied):
     here, there = VIEWS[0].on_skin(tied[0, 1].here), VIEWS[1].on_skin(tied[0, 1].there)
-    right = np.linalg.norm(here - there, axis=1) < 1
-    assert right.mean() > 0.95
+    around = (here - there + trunk.AROUND_MM / 2) % trunk.AROUND_MM - trunk.AROUND_MM / 2  # the skin's ends meet
+    right = np.linalg.norm(around, axis=1) < 1
+    assert right.mean() > 0.965
     degrees = (np.degrees(here[right, 0] / trunk.RADIUS_MM) + 180) % 360 - 180
     assert degrees.min() < -8 and degrees.max() > 68
 
