@@ -14,6 +14,7 @@ from skin3d_tf.series.overlaps import find_overlaps
 from skin3d_tf.series.pins import Pin
 from skin3d_tf.series.record import Series, opener
 from skin3d_tf.series.scales import with_scales
+from skin3d_tf.series.subjects import join_close_ups
 from skin3d_tf.visit import Source, Visit, examine
 from tf_meshcnn.app import lite
 from tf_meshcnn.app.errors import InputError, about
@@ -71,6 +72,7 @@ def add_visits(series: Series, all_examined: Callable[[Series], None]) -> None:
                 all_examined(series)
             _relate(series, latest)
     join_doubles(series)
+    join_close_ups(series)
 
 
 def check_related(series: Series) -> None:

@@ -12,10 +12,11 @@ from scipy.spatial import cKDTree
 from skin3d_tf.lesions.lesion import Crop, Lesion
 from skin3d_tf.series import drawn
 from skin3d_tf.series.best_views import UNALIGNED_MM, best_views
-from skin3d_tf.series.close_up_change import at_one_scale, close_up_change, span_close_ups
+from skin3d_tf.series.close_up_change import at_one_scale, close_up_change, span_close_ups, with_overviews
 from skin3d_tf.series.history import statuses
 from skin3d_tf.series.portraits import Portraits
 from skin3d_tf.series.record import Series
+from skin3d_tf.series.subjects import in_close_ups
 from skin3d_tf.tracking.appearance.change import NOTHING_TO_COMPARE, Change, compare_diameters
 from skin3d_tf.tracking.appearance.verdict import added_up
 from skin3d_tf.tracking.assignment import DUMMY
@@ -178,7 +179,7 @@ def _compare(tracks: list[Track], series: Series, portraits: Portraits, dates: S
         if any(seen.lesion and series.history.visits[seen.capture].spread[track] == UNALIGNED_MM for seen in between):
             return Change(reason=NO_LIKE_VIEWS)
         found = _change(before, after, on_skin[track, earlier, later], scales[after.capture] / scales[before.capture])
-        if before.lesion and after.lesion and span_close_ups(series, before.capture, after.capture):
+        if before.lesion and after.lesion and span_close_ups(series, track, before.capture, after.capture):
             return close_up_change(before.lesion, after.lesion, found)
         return found
 
@@ -232,14 +233,55 @@ def _mark_splits(tracks: list[Track], series: Series, index: int) -> None:
                     track[index] = replace(track[index], change=track[index].change.also(kind))
 
 
-def list_tracks(series: Series, dates: Sequence[date | None] | None = None) -> list[Track]:
-    """The tracks, each with one `Sighting` per visit. `dates` are the visits', for `years`."""
-    numbers = series.number_tracks()
-    series, captures = best_views(series)
+def _compared(
+    series: Series, captures: np.ndarray, numbers: list[int], dates: Sequence[date | None] | None
+) -> list[Track]:
     at_one_scale(series)
     portraits = Portraits(series)
     tracks = _unchanged(series, portraits, captures, numbers)
     _compare(tracks, series, portraits, dates)
+    return tracks
+
+
+def _stands_for(near: Lesion | None, far: Lesion) -> bool:
+    """Whether a close-up's sighting can be listed in place of another, without hiding what a person decided there."""
+    return near is far or bool(near and not far.drawn and near.confirmed >= far.confirmed)
+
+
+def _with_close_ups(track: Track, close: Track) -> Track:
+    """With what its close-ups show. It is listed in them if they stand for all its sightings."""
+    if not all(_stands_for(near.lesion, far.lesion) for far, near in zip(track, close) if far.lesion):
+        return [
+            replace(
+                far,
+                change=far.change.also(*near.change.kinds),
+                since_first=far.since_first.also(*near.since_first.kinds),
+            )
+            for far, near in zip(track, close)
+        ]
+    return [
+        replace(
+            near,
+            status=far.status,
+            confidence=near.confidence if near.confirmed else far.confidence,
+            assumed=far.assumed and not near.confirmed,
+            change=with_overviews(near.change, far.change),
+            since_first=with_overviews(near.since_first, far.since_first),
+        )
+        if near.lesion
+        else replace(far, absence_confirmed=far.absence_confirmed or near.absence_confirmed)
+        for far, near in zip(track, close)
+    ]
+
+
+def list_tracks(series: Series, dates: Sequence[date | None] | None = None) -> list[Track]:
+    """The tracks, each with one `Sighting` per visit. `dates` are the visits', for `years`."""
+    numbers = series.number_tracks()
+    tracks = _compared(*best_views(series), numbers, dates)
+    close, chosen, captures = in_close_ups(series)
+    if chosen:
+        for track, near in zip(chosen, _compared(close, captures, [numbers[k] for k in chosen], dates)):
+            tracks[track] = _with_close_ups(tracks[track], near)
     for index in range(1, len(captures)):
         _mark_splits(tracks, series, index)
     return tracks

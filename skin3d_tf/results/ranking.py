@@ -10,6 +10,7 @@ from scipy.spatial import cKDTree
 
 from skin3d_tf.lesions.lesion import Lesion
 from skin3d_tf.tracking.appearance.likeness import SIZE_NOISE, looks
+from skin3d_tf.tracking.appearance.obstacles import OUT_OF_VIEW
 from skin3d_tf.tracks import UNCERTAIN_BELOW, Sighting, Track
 
 # The states, and the group in which each is listed.
@@ -128,7 +129,8 @@ def _measured_steps(before: Sighting, after: Sighting) -> float:
 
 def _uncompared_steps(track: Track) -> float:
     sighted = [seen for seen in track if seen.lesion]
-    return max((_measured_steps(*pair) for pair in pairwise(sighted) if pair[1].not_compared), default=0.0)
+    whole = (pair for pair in pairwise(sighted) if pair[1].not_compared not in ("", OUT_OF_VIEW))  # a part is no size
+    return max((_measured_steps(*pair) for pair in whole), default=0.0)
 
 
 def _change_steps(track: Track) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 from skin3d_tf.lesions.lesion import COLOURS, MEASURES
 from skin3d_tf.lesions.second_look import BOX_MARGIN_MM, USUAL_DIAMETER_MM
 from skin3d_tf.results.counts import FROM_MM
-from skin3d_tf.results.pictures import Picture, in_words, list_pictures
+from skin3d_tf.results.pictures import DISPUTED, Picture, in_words, list_pictures
 from skin3d_tf.results.ranking import (
     URGENCY,
     latest_lesion,
@@ -31,6 +31,8 @@ OVER_TIME = ("longest_mm", "area_mm2", *COLOURS, "contrast", "irregularity", "as
 
 def visit_summary(visit: Visit) -> str:
     """The count, with those from 2 and from 5 mm, which clinics record."""
+    if not visit.scaled and visit.ruler:
+        return f"{len(visit.lesions)} lesions; {DISPUTED}"
     if not visit.scaled:
         return f"{len(visit.lesions)} lesions; sizes unknown without a ruler or --mm_per_pixel"
     diameters = np.array([lesion.measures.get("diameter_mm", 0) for lesion in visit.lesions])

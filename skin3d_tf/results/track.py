@@ -206,13 +206,11 @@ def track_files(
     known = [day for day in dates or [] if day]
     if dates and (len(dates) != album.count or known != sorted(known)):
         raise InputError(f"give {album.count} dates, one for each visit, oldest first", "--dates")
-    if pins and album.has_several:
-        raise InputError("an id names no one lesion where a visit has several files; join them in review", "--pins")
     out = Path(out)
     paths = [Path(source.path) for source in captures]
     inputs = [path for source in captures for path in source.files] + ([Path(pins)] if pins else [])
     _check_readable(captures, inputs)
-    pinned = pinning.read_pins(Path(pins), album.count) if pins else []
+    pinned = pinning.read_pins(Path(pins), album.count, album) if pins else []
     names = result_names(paths, OWN_NAMES)
     outside = [path for path in inputs if not (enclose and path.is_relative_to(enclose))]
 
@@ -241,8 +239,8 @@ def track_files(
         recorded = record_visits(new.folder, series, names, days, enclose)
         RunRecord(recorded, config, one_person, album.left_out).write(new.folder)
         Corrections(tuple(series.edits), tuple(pinned) or earlier[-1].stored.last_pins, named).write(new.folder)
-        if not album.has_several and (in_force := pins_of(series)):
-            pinning.write_pins(new.folder / pinning.FILE, in_force)
+        if in_force := pins_of(series):
+            pinning.write_pins(new.folder / pinning.FILE, in_force, album)
         counts.write_counts(new.folder, tracks, days)
         isic.write_for_series(new.folder, out.resolve().name, tracks, series.album, folders.crops, days)
         new.recipe = recipe_for(out, config)

@@ -33,6 +33,10 @@ class Ruler:
         pitch_mm = np.ptp(places_mm) / np.ptp(ticks.numbers)
         return cls(float(pitch_mm / ticks.pitch_px), ticks.pixels(ticks.ends), places_mm, glimpsed)
 
+    def contradicts(self, mm_per_pixel: float) -> bool:
+        """Whether another scale cannot be right with it, even if its ticks are a dermoscope's tenths."""
+        return not self.glimpsed and not any(_agree(self.mm_per_pixel, parts * mm_per_pixel) for parts in (1, 10))
+
 
 def _agree(one: float, other: float) -> bool:
     return max(one / other, other / one) <= SAME_SCALE

@@ -19,6 +19,10 @@ SLANT_COST = 3.0  # for the logarithm of how much more one view is squeezed than
 SPREAD_COST = 0.3  # for each millimetre of doubt about the place
 SURE_MM = 0.5  # a view that joined its track within this spread is not doubted
 UNALIGNED_COST = 2.0  # for two views that are related only through others
+SHARP_PX2 = 1.0  # the variance of a sharp picture's blur
+BLUR_NOISE_MM2 = 0.1  # two sharp views of one visit differ by less
+CUT_COST = 4.0  # for a view in which it cannot be compared, since it lies at the frame
+FRAMED_MM = 2.0  # of skin between a lesion and the frame
 FOUND_GAIN = 0.15  # for a view in which the detector saw it unaided
 DECIDED_GAIN = 100.0  # for the view in which a person decided something about it
 UNALIGNED_MM = 100.0  # the spread of a sighting that cannot be laid over the one before
@@ -60,13 +64,28 @@ def _is_decided(lesion: Lesion) -> bool:
     return bool(lesion.confirmed or lesion.excised or lesion.note or lesion.drawn)
 
 
+def _is_cut(series: Series, capture: int) -> np.ndarray:
+    """Which tracks' lesions a photograph's frame cuts, or leaves too little skin around."""
+    entries, visit = series.history.visits[capture], series.visits[capture]
+    cut = np.zeros(len(entries), bool)
+    if visit.source.is_photograph and len(tracks := np.flatnonzero(entries.sighted)):
+        seen = entries[tracks]
+        reach_mm = (visit.diameters_mm[seen.members, None] / 2 + FRAMED_MM) * [1, 1, 0]
+        shown = [series.skin(capture).shows(seen.points + way * reach_mm, seen.normals) for way in (-1, 1)]
+        cut[tracks] = ~np.all(shown, 0)
+    return cut
+
+
 def _merit(series: Series, track: int, capture: int) -> float:
-    """Skin that is nearer, or faces the camera, has more pixels."""
+    """Skin that is nearer, or faces the camera, has more pixels. A blurred view has fewer that count."""
     visit = series.visits[capture]
     entries = series.history.visits[capture]
     lesion = visit.lesions[entries.members[track]]
     pixel_mm = visit.mm_per_unit if visit.source.is_photograph else lesion.measures.get("texel_mm", 1.0)
     pixels = np.linalg.norm(np.cross(*entries.axes[track])) ** 0.5 / pixel_mm
+    others = (series.history.visits[k] for k in series.of_its_visit(capture))
+    blur = entries.blur[track] - min(other.blur[track] for other in others if other.members[track] != DUMMY)
+    pixels /= np.sqrt(1 + pixels**2 * max(blur - BLUR_NOISE_MM2, 0) / SHARP_PX2)
     gains = FOUND_GAIN * (lesion.found_by != "second look") + DECIDED_GAIN * _is_decided(lesion)
     doubt = SPREAD_COST * np.clip(entries.spread[track] - SURE_MM, 0, ASTRAY_MM)
     return float(np.log(pixels + 1e-9) + gains - doubt)
@@ -76,12 +95,13 @@ def _cost(step: Step | None) -> float:
     return step.cost if step else UNALIGNED_COST
 
 
-def _best_path(series: Series, track: int, choices: list[list[int]], steps: Steps) -> list[int]:
-    """One capture of each of `choices`, by Viterbi's method."""
-    best = {capture: (_merit(series, track, capture), [capture]) for capture in choices[0]}
+def _best_path(series: Series, track: int, choices: list[list[int]], steps: Steps, cut: np.ndarray) -> list[int]:
+    """One capture of each of `choices`, by Viterbi's method. `cut` says for each capture whether its frame cuts it."""
+    merits = {k: _merit(series, track, k) - CUT_COST * cut[k] for own in choices for k in own}
+    best = {capture: (merits[capture], [capture]) for capture in choices[0]}
     for earlier, later in pairwise(choices):
         ways = sorted(
-            (best[a][0] + _merit(series, track, b) - _cost(steps.get((track, a, b))), [*best[a][1], b])
+            (best[a][0] + merits[b] - _cost(steps.get((track, a, b))), [*best[a][1], b])
             for a, b in product(earlier, later)
         )
         best = {path[-1]: (score, path) for score, path in ways}
@@ -91,6 +111,9 @@ def _best_path(series: Series, track: int, choices: list[list[int]], steps: Step
 def _align(series: Series, track: int, path: list[int], steps: Steps) -> None:
     """Lay a track's axes in its first view, and lead them on by the views' own warps: errors add up in a chain."""
     history = series.history
+    for entries in (history.visits[capture] for capture in path):
+        if not entries.axes[track].any():  # it was joined where no skin places it
+            entries.axes[track] = tangent_axes(entries.normals[[track]])[0]
     first = history.visits[path[0]]
     change = tangent_axes(first.normals[[track]])[0] @ np.linalg.pinv(first.axes[track])
     area = np.linalg.norm(np.cross(*first.axes[track]))
@@ -124,13 +147,13 @@ def _where_it_would_be(history: History, track: int, captures: list[int]) -> int
     return min(captures, key=lambda k: (not history.visits[k].absent[track], history.visits[k].spread[track]))
 
 
-def _choose(series: Series, track: int, steps: Steps) -> list[int]:
+def _choose(series: Series, track: int, steps: Steps, cut: np.ndarray) -> list[int]:
     """A track's capture at each visit. Its entries there are brought into line."""
     history = series.history
     visits = [series.album.captures(visit) for visit in range(series.album.count)]
     sighted = ([k for k in captures if history.visits[k].members[track] != DUMMY] for captures in visits)
     choices = [[k for k in own if history.visits[k].spread[track] < np.inf] or own for own in sighted if own]
-    path = _best_path(series, track, choices, steps)
+    path = _best_path(series, track, choices, steps, cut)
     _align(series, track, path, steps)
     chosen = [_where_it_would_be(history, track, captures) for captures in visits]
     for capture, (joining, *_) in zip(path, choices):  # a visit's first sighting is what joined it to the visit before
@@ -146,7 +169,8 @@ def best_views(series: Series) -> tuple[Series, np.ndarray]:
         return series, np.repeat(np.arange(len(series.visits))[:, None], len(series.history), 1)
     series = replace(series, history=deepcopy(series.history))
     steps = _direct_steps(series)
-    chosen = np.array([_choose(series, track, steps) for track in range(len(series.history))], int)
+    cut = np.array([_is_cut(series, capture) for capture in range(len(series.visits))]).T
+    chosen = np.array([_choose(series, track, steps, cut[track]) for track in range(len(series.history))], int)
     chosen = chosen.reshape(-1, series.album.count).T
     for capture, entries in enumerate(series.history.visits):
         others = np.flatnonzero(chosen[series.visit_of[capture]] != capture)

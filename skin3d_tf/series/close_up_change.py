@@ -10,8 +10,9 @@ import numpy as np
 from skin3d_tf.lesions.lesion import Lesion
 from skin3d_tf.series.drawn import OF_SIZE
 from skin3d_tf.series.record import Series
-from skin3d_tf.tracking.appearance.change import Change
+from skin3d_tf.tracking.appearance.change import NOTHING_TO_COMPARE, Change
 from skin3d_tf.tracking.appearance.verdict import MAY_HAVE_GROWN, MAY_HAVE_SHRUNK, RECEDING
+from skin3d_tf.tracking.assignment import DUMMY
 
 NO_SCALE = "a close-up has no scale, so its growth is unknown"
 NO_OUTLINE = "it is too faint to outline in a close-up; draw its outline in review"
@@ -23,9 +24,10 @@ SUSPECT = 0.7  # of that noise: a size that differs by more is not called the sa
 OF_THE_WHOLE = ("blackened", "darkened")  # the changes that show whatever the scale
 
 
-def span_close_ups(series: Series, earlier: int, later: int) -> bool:
-    """Whether the way from one capture to another leads through a pair of close-ups."""
-    return any(earlier <= one and other <= later for one, other in series.close_ups)
+def span_close_ups(series: Series, track: int, earlier: int, later: int) -> bool:
+    """Whether a track's way from one capture to another leads through a pair of close-ups."""
+    seen = {k for k in range(earlier, later + 1) if series.history.visits[k].members[track] != DUMMY}
+    return any(set(pair) <= seen for pair in series.close_ups)
 
 
 def at_one_scale(series: Series) -> None:
@@ -64,3 +66,12 @@ def close_up_change(before: Lesion, after: Lesion, on_skin: Change) -> Change:
     disputed = MAY_HAVE_GROWN if "grew" in on_skin.kinds else MAY_HAVE_SHRUNK if "shrank" in on_skin.kinds else ""
     reason = "" if sizes.kinds or kinds else sizes.reason or on_skin.reason or disputed
     return replace(sizes.also(*kinds), colour=on_skin.colour, regions=regions, reason=reason)
+
+
+def with_overviews(in_close_ups: Change, in_overviews: Change) -> Change:
+    """What either shows has changed. Overviews cannot dispel a doubt that the closer look has raised."""
+    lacks_a_size = in_close_ups.reason in (NO_SCALE, NO_OUTLINE, NOTHING_TO_COMPARE.reason)
+    if lacks_a_size and in_overviews.compared:
+        return replace(in_overviews.also(*in_close_ups.kinds), regions=in_close_ups.regions)
+    change = in_close_ups.also(*in_overviews.kinds)
+    return replace(change, reason=change.reason or MAY_HAVE_GROWN) if in_overviews.reason == MAY_HAVE_GROWN else change

@@ -230,6 +230,20 @@ def _rematch(series: Series, edit: Edit) -> list[Seen]:
     return [seen] if seen else []
 
 
+def _in_every_view(series: Series, seen: Seen) -> list[Seen]:
+    """A lesion's sightings at one visit. Any of them may come to be listed, so all must have what is said of it."""
+    return sorted(other for other in sightings_with(series, seen) if other[0] in series.of_its_visit(seen[0]))
+
+
+def _pool_facts(series: Series, seen: Seen) -> None:
+    views = _in_every_view(series, seen)
+    lesions = [series.visits[capture].lesions[lesion] for capture, lesion in views]
+    note = "; ".join(dict.fromkeys(lesion.note for lesion in lesions if lesion.note))
+    excised = any(lesion.excised for lesion in lesions)
+    for view in views if note or excised else []:
+        _remark(series, view, note=note, excised=excised)
+
+
 def _apply(series: Series, edit: Edit) -> None:
     before = series.history.members
     named = _rematch(series, edit)
@@ -240,8 +254,13 @@ def _apply(series: Series, edit: Edit) -> None:
             _remark(series, seen, confirmed=True, confirmed_through=max(as_of, named[-1][0]))
         elif edit.kind == "excised":
             _remark(series, seen, excised=True)
+            _pool_facts(series, seen)
         elif edit.kind == "note":
-            _remark(series, seen, note=edit.text)
+            for view in _in_every_view(series, seen):
+                _remark(series, view, note=edit.text)
+        elif edit.kind == "join":
+            for other in sightings_with(series, seen):
+                _pool_facts(series, other)
         elif edit.kind == "outline":
             _set(series, seen, drawn.outlined(series.visits[seen[0]], seen[1], np.array(edit.outline)))
             for other in sightings_with(series, seen):
@@ -302,12 +321,15 @@ def edits_of_pins(
         InputError: If an id is unknown, or a pin joins places that are far apart.
     """
 
+    def title(capture: int) -> str:
+        return series.album.pictures[capture] if series.album.has_several else f"scan {capture}"
+
     def mark(visit: int, name: str) -> Mark:
         ids = [lesion.id for lesion in series.visits[visit].lesions]
         if name in (known := (listed or {}).get(visit, {})):
             return known[name]
         if name not in ids:
-            raise InputError(f"scan {visit} has no lesion '{name}'", "pins")
+            raise InputError(f"{title(visit)} has no lesion '{name}'", "pins")
         return mark_of(series, visit, ids.index(name))
 
     edits = []
@@ -320,7 +342,7 @@ def edits_of_pins(
         try:
             check_join(series, other, at)
         except InputError as error:
-            which = f"'{pin.id}' of scan {pin.scan} and '{pin.earlier_id}' of scan {pin.earlier_scan}"
+            which = f"'{pin.id}' of {title(pin.scan)} and '{pin.earlier_id}' of {title(pin.earlier_scan)}"
             raise InputError(f"{which}: {error.cause}; check the ids", "pins") from error
         edits.append(Edit("join", at, other))
     return edits

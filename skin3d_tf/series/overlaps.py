@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from skin3d_tf.series.record import Series
+from skin3d_tf.series.subjects import place_close_ups
 from skin3d_tf.skin.skins import PhotographedSkin
+from skin3d_tf.tracking.close_ups import off_lesions
 from skin3d_tf.tracking.register.features import Features, feature_seeds, features_of
 from skin3d_tf.tracking.register.grain import grow_by_grain
 from skin3d_tf.tracking.register.growth import register
@@ -113,4 +115,7 @@ def find_overlaps(series: Series, captures: Sequence[Visit]) -> Overlaps:
         ]
         overlaps |= finder.by_survey(pictured)
         slight |= finder.one_by_one(scanned + _left_open(pictured, overlaps, series.visit_of))
-    return overlaps | slight
+    slight |= place_close_ups(series, captures, overlaps | slight)
+    lesions = [(capture.sites.points, capture.diameters_mm) for capture in captures]
+    on_skin = {pair: off_lesions(warp, *(lesions[k] for k in pair)) for pair, warp in (overlaps | slight).items()}
+    return {pair: warp for pair, warp in on_skin.items() if warp}

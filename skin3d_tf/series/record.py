@@ -168,20 +168,21 @@ class Series:
         points, normals, darkness = self.memo.get("spots", (scan.identity, visit.units), find)
         return Sites(points, normals), darkness
 
-    def _pattern(self, index: int) -> Pattern:
-        visit = self.visits[index]
+    def _pattern(self, visit: Visit) -> Pattern:
         if visit not in self._patterns:
             spots, darkness = self.spots(visit)
             measured = darkness_of(visit.lesions)
             self._patterns[visit] = pattern_of(spots, darkness, visit.sites, visit.diameters_mm, measured)
         return self._patterns[visit]
 
+    def side_of(self, visit: Visit) -> Side:
+        """A capture as the stages take it, even before it is appended: without a template or an open lesion."""
+        lists = visit.lesions, visit.sites, visit.diameters_mm, np.empty(0, int)
+        skin = visit.skin(self.open(visit.source))
+        return Side(skin, lambda: self._pattern(visit), visit.fit, None, *lists, visit.scaled)
+
     def _side(self, index: int, open_lesions: np.ndarray) -> Side:
-        visit = self.visits[index]
-        lists = visit.lesions, visit.sites, visit.diameters_mm, open_lesions
-        return Side(
-            self.skin(index), lambda: self._pattern(index), visit.fit, self.templates[index], *lists, visit.scaled
-        )
+        return replace(self.side_of(self.visits[index]), template=self.templates[index], open=open_lesions)
 
     def _anchors(self, earlier: int, later: int) -> Warp:
         """The tracks that are firmly placed at two visits. Their own axes tell how the skin around them has moved."""

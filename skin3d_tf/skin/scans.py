@@ -223,17 +223,22 @@ class Photograph:
 
     @lazy
     def ruler(self) -> Ruler | None:
-        """It is sought only if the scale is neither given nor stated."""
-        return None if self._given or self._stated else read_ruler(self.image)
+        """None if the scale is given. Beside the one that the file states, only a ruler that contradicts it counts."""
+        ruler = None if self._given else read_ruler(self.image)
+        return ruler if ruler and (not self._stated or ruler.contradicts(self._stated)) else None
 
     @property
     def scale_from(self) -> ScaleFrom:
-        if self._given or self._stated:
-            return ScaleFrom.PERSON if self._given else ScaleFrom.FILE
-        return ScaleFrom.RULER if self.ruler else ScaleFrom.NOWHERE
+        if self._given:
+            return ScaleFrom.PERSON
+        if bool(self._stated) == bool(self.ruler):  # of two that disagree, either may be the wrong one
+            return ScaleFrom.NOWHERE
+        return ScaleFrom.RULER if self.ruler else ScaleFrom.FILE
 
     @property
     def mm_per_pixel(self) -> float | None:
+        if self.scale_from is ScaleFrom.NOWHERE:
+            return None
         return self.ruler.mm_per_pixel if self.ruler else self._given or self._stated
 
     def reduced(self, factor: int) -> np.ndarray:

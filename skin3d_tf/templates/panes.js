@@ -13,6 +13,7 @@ const CLOSE_UP_MM = 60; // across a view of one lesion
 const REACH_PX = 12; // of a click on a marker
 const DRAWING_WIDTHS = 2.5; // of a lesion, across the view in which its outline is drawn
 const LEAST_DRAWING_MM = 15;
+const COVERED_UNDER_PX = 120; // a caption would hide a picture that is less high, such as a close-up
 const NAMED_FROM_PX = 220; // of a picture's width on the screen
 /** @type {Map<number, Promise<import("three").Mesh[]>>} */
 const loading = new Map();
@@ -162,7 +163,8 @@ export class Pane {
     for (const { name, remark, bounds } of pictures) {
       const [[left, top], [right, bottom]] = bounds.map((corner) => this.view.project(corner));
       const words = [Math.abs(right - left) > NAMED_FROM_PX && name, remark.split(":")[0]].filter(Boolean);
-      if (words.length) pill(context, words.join(": "), (left + right) / 2, Math.max(top, bottom) - 14);
+      const below = Math.abs(bottom - top) < COVERED_UNDER_PX;
+      if (words.length) pill(context, words.join(": "), (left + right) / 2, Math.max(top, bottom) + (below ? 14 : -14));
     }
   }
 

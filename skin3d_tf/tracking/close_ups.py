@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from scipy.spatial import cKDTree
 
 from skin3d_tf.lesions.fine_outline import LEAST_SHARE
 from skin3d_tf.skin.skins import PhotographedSkin
@@ -23,6 +24,8 @@ AS_HELD = np.radians(22)  # a camera that is held in the same way is turned by l
 # These are correlations. Real moles that had changed much reached about 0.55 at a wrong turn.
 ALIKE = 0.58
 CLEARLY_BETTER = 0.1
+OWN_GRAIN = 4  # anchors on a lesion. With fewer, each has more skin than lesion in its patch
+BEYOND_ITS_EDGE = 0.8  # in diameters from its middle, which clears the tips of an oval
 
 
 def _size_mm(skin: PhotographedSkin) -> np.ndarray:
@@ -87,3 +90,17 @@ def on_their_subjects(first: Side, second: Side, subjects: tuple[int, int]) -> t
     cos, sin = np.cos(turn), np.sin(turn)
     maps = zoom * np.array([[[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]]])
     return Warp(here.points, here.normals, there.points, maps), shown
+
+
+def off_lesions(warp: Warp, *lesions: tuple[np.ndarray, np.ndarray]) -> Warp:
+    """Without the anchors on large lesions, whose own pattern may spread as they grow, and so hide that.
+
+    `lesions` has the centres (k, 3) and the diameters of the first picture's, and then those of the second's.
+    """
+    kept = np.ones(len(warp), bool)
+    for anchors, (centres, diameters) in zip((warp.points, warp.reach), lesions):
+        tree = cKDTree(anchors)
+        large = tree.query_ball_point(centres, diameters / 2, return_length=True) >= OWN_GRAIN
+        for near in tree.query_ball_point(centres[large], BEYOND_ITS_EDGE * diameters[large]):
+            kept[near] = False
+    return warp[kept]

@@ -10,7 +10,7 @@ from skin3d_tf.tracking.appearance.likeness import likeness
 from skin3d_tf.tracking.appearance.optics import Optics, OpticsField
 from skin3d_tf.tracking.appearance.presence import SEARCHED_SPREADS, SIDE_PX, UNDECIDED, Sought, look_for
 from skin3d_tf.tracking.assignment import DUMMY
-from skin3d_tf.tracking.close_ups import is_tight, on_their_subjects, subject_of
+from skin3d_tf.tracking.close_ups import is_tight, off_lesions, on_their_subjects, subject_of
 from skin3d_tf.tracking.pairing import errors_mm, pair_lesions
 from skin3d_tf.tracking.register.features import with_grain
 from skin3d_tf.tracking.register.growth import darker_by, grow, register
@@ -306,6 +306,8 @@ def link_by_skin(pair: Pair) -> Link:
     first, second = pair.earlier, pair.later
     coloured = first.skin.coloured and second.skin.coloured
     warp = _anchors(pair) if coloured or not pair.whole else Warp.empty()
+    if not pair.whole:
+        warp = off_lesions(warp, *((side.sites.points, side.diameters) for side in (first, second)))
     forward = _Way.begin(first, second, Warp.empty().carry(first.sites[first.open]))
     backward = _Way.begin(second, first, Warp.empty().carry(second.sites[second.open]))
     subjects = [] if warp else [subject_of(first), subject_of(second)]

@@ -8,13 +8,15 @@ from skin3d_tf.follow import follow
 from skin3d_tf.lesions.lesion import Lesion
 from skin3d_tf.lesions.measure import measure_in_photograph
 from skin3d_tf.results.ranking import state_of
+from skin3d_tf.results.track import track_files
 from skin3d_tf.series.close_up_change import NO_SCALE
 from skin3d_tf.series.correct import correct, mark_of
 from skin3d_tf.series.corrections import Edit
+from skin3d_tf.tracking.placing import CloseUp
 from skin3d_tf.tracks import list_tracks
 from skin3d_tf.visit import Source
 from tests import freckles
-from tests.freckles import BROWN, MOLES, PIXEL_MM, boxes, photograph, plain_skin, skin, view
+from tests.freckles import BROWN, MOLES, PIXEL_MM, boxes, photograph, pixels, plain_skin, skin, view
 from tests.samples import SKIN
 from tf_meshcnn.app.errors import InputError
 
@@ -129,3 +131,100 @@ def test_a_scale_carries_over_to_a_photograph_of_the_same_skin(tmp_path, monkeyp
     series = follow([Source(paths[0], mm_per_pixel=PIXEL_MM), Source(paths[1])])
     assert series.visits[1].mm_per_unit == pytest.approx(PIXEL_MM / 1.3, rel=0.01)
     assert [after.diameter_mm for _, after in list_tracks(series)] == pytest.approx([4] * len(MOLES), abs=0.25)
+
+
+def test_growth_shows_between_close_ups_whose_grain_spreads_with_the_mole(tmp_path, monkeypatch):
+    """The ties lie under a millimetre apart, and those on the mole would take its growth for a zoom."""
+    cameras, sizes_mm = (view(0, 6), view(0.5, 5)), (6.0, 8.4)
+    pattern = plain_skin({}, 1, SKIN * (1 - BROWN))
+    paths = []
+    for k, (camera, size_mm) in enumerate(zip(cameras, sizes_mm)):
+        grown = cv2.warpAffine(pattern, cv2.getRotationMatrix2D((520, 520), 0, size_mm / 6), pattern.shape[:2])
+        mole = cv2.circle(np.zeros(pattern.shape, np.uint8), (520, 520), round(size_mm / 2 / PIXEL_MM), (1, 1, 1), -1)
+        paths.append(photograph(tmp_path / f"{k}.jpg", np.where(mole, grown, plain_skin({})), camera, seed=k))
+    freckles.detect_as(monkeypatch, paths, [boxes(own, {MIDDLE: size}) for own, size in zip(cameras, sizes_mm)])
+    ((_, later),) = list_tracks(follow([Source(path, mm_per_pixel=PIXEL_MM / z) for path, z in zip(paths, (6, 5))]))
+    assert not later.assumed and "grew" in later.change.kinds
+    assert later.change.ratio == pytest.approx(1.4, abs=0.08)
+
+
+def folders_of_close_ups(folder, monkeypatch, growths):
+    """`growths` has each file's mole. Returns the visits."""
+    made = []
+    for seed, (name, growth) in enumerate(growths.items()):
+        (folder / name).parent.mkdir(exist_ok=True)
+        made.append(close_up(folder / name, seed, growth, view(0.4 * seed, 6)))
+    freckles.detect_as(monkeypatch, *zip(*made))
+    return [Source(folder / visit, mm_per_pixel=PIXEL_MM / 6) for visit in ("1", "2")]
+
+
+def test_close_ups_of_one_name_are_assumed_to_show_one_mole(tmp_path, monkeypatch):
+    growths = {"1/arm.jpg": 1.0, "1/leg.jpg": 1.0, "2/ARM.jpg": 1.0, "2/leg.jpg": 1.4}
+    arm, leg = list_tracks(follow(folders_of_close_ups(tmp_path, monkeypatch, growths)))
+    assert [seen.capture for seen in arm] == [0, 2] and arm[1].assumed and state_of(arm) == "uncertain"
+    assert state_of(leg) == "changed" and leg[1].change.ratio == pytest.approx(1.4, abs=0.08)
+
+
+def test_close_ups_that_a_camera_named_are_compared_once_they_are_pinned(tmp_path, monkeypatch):
+    growths = {"1/IMG_0001.jpg": 1.0, "1/IMG_0002.jpg": 1.0, "2/IMG_0001.jpg": 1.4, "2/IMG_0002.jpg": 1.0}
+    visits = folders_of_close_ups(tmp_path, monkeypatch, growths)
+    with pytest.raises(InputError, match="shares no skin"):
+        follow(visits)
+    header = "scan,id,earlier_scan,earlier_id,picture,earlier_picture\n"
+    (pins := tmp_path / "mine.csv").write_text(header + "1,1,0,1,IMG_0001.jpg,1/IMG_0002.jpg\n")
+    tracks = track_files(visits, tmp_path / "out", pins=pins, same_person=True)
+    (joined,) = [track for track in tracks if all(seen.lesion for seen in track)]
+    assert [seen.capture for seen in joined] == [1, 2] and "grew" in joined[1].change.kinds
+    assert (tmp_path / "out/pins.csv").read_text() == header + "1,1,0,1,2/IMG_0001.jpg,1/IMG_0002.jpg\n"
+
+    pins.write_text("scan,id,earlier_id\n1,1,1\n")
+    with pytest.raises(InputError, match="its picture must name one file of scan 1"):
+        track_files(visits, tmp_path / "out", pins=pins)
+
+
+@pytest.mark.parametrize("seed", [0, 5])
+def test_freckles_place_a_close_up_in_its_own_overview_alone(tmp_path, monkeypatch, seed):
+    far, near = view(0, 0.8), view(2.0, 4.5, (-18, 2), lean=0.002)
+    paths = (
+        photograph(tmp_path / "far.jpg", skin(), far),
+        photograph(tmp_path / "near.jpg", skin(seed=seed), near, seed=1),
+    )
+    freckles.detect_as(monkeypatch, paths, [boxes(far, MOLES), boxes(near, MOLES)])
+    series = follow([[Source(paths[0]), Source(paths[1], mm_per_pixel=PIXEL_MM / 4.5)]])
+    overview, close = (series.side_of(visit) for visit in series.visits)
+    warp = CloseUp(close, 0).place_in(overview)
+    if seed:
+        assert not warp and len(series.history) == len(MOLES) + 1
+    else:
+        place = warp.carry(close.sites).points[0, :2] / series.visits[0].mm_per_unit
+        assert place == pytest.approx(pixels(far, [(110, 130)])[0], abs=2) and len(series.history) == len(MOLES)
+
+
+def test_joined_close_ups_show_what_the_overviews_cannot_and_keep_their_notes(tmp_path, monkeypatch):
+    overviews = [photograph(tmp_path / f"{k}.jpg", skin(), view(0.1 * k), seed=k) for k in range(2)]
+    near, found = zip(*(close_up(tmp_path / f"near{k}.jpg", k, size, view(k, 6)) for k, size in enumerate((0.6, 0.8))))
+    freckles.detect_as(monkeypatch, [*overviews, *near], [boxes(view(), MOLES), boxes(view(0.1), MOLES), *found])
+    series = follow([[Source(far), Source(own, mm_per_pixel=PIXEL_MM / 6)] for far, own in zip(overviews, near)])
+    correct(series, [Edit("note", mark_of(series, 1, 0), text="itches")])
+    correct(series, [Edit("join", mark_of(series, 1, 0), mark_of(series, 0, 0))])
+    assert [(seen.capture, seen.note) for seen in list_tracks(series)[0]] == [(0, "itches"), (2, "")]
+
+    correct(series, [Edit("join", mark_of(series, 3, 0), mark_of(series, 2, 0))])
+    track = list_tracks(series)[0]
+    assert [(seen.capture, seen.note) for seen in track] == [(1, "itches"), (3, "")] and state_of(track) == "changed"
+    assert track[1].change.ratio == pytest.approx(0.8 / 0.6, abs=0.08)
+
+
+def test_a_lesion_is_compared_in_a_sharp_view_that_shows_all_of_it(tmp_path, monkeypatch):
+    cameras = view(), view(0.2), view(0, 1.3), view(0, 2, (-17.5, 0))  # the last has a mole on its edge
+    moles = MOLES | {(167, 105): 4.0}
+    blurs_px = 0.7, 0.7, 4.0, 0.7
+    paths = [
+        photograph(tmp_path / f"{k}.jpg", skin(moles), *own, seed=k) for k, own in enumerate(zip(cameras, blurs_px))
+    ]
+    listed = [boxes(camera, moles) for camera in cameras]
+    listed[3].append([862, 226, 900, 274])
+    freckles.detect_as(monkeypatch, paths, listed)
+    tracks = list_tracks(follow([Source(paths[0]), [Source(path) for path in paths[1:]]]))
+    assert {track[1].capture for track in tracks} == {1, 3}
+    assert [state_of(track) for track in tracks] == ["stable"] * len(moles)

@@ -5,11 +5,12 @@ from functools import cached_property
 
 import cv2
 import numpy as np
+from scipy.spatial import cKDTree
 
 from skin3d_tf.skin.lines import widened
 from skin3d_tf.skin.skins import TOWARDS_CAMERA, WARMER, PhotographedSkin
 from skin3d_tf.tracking.register.ties import MID_GREY, Ties
-from skin3d_tf.tracking.register.warp import Sites, Warp
+from skin3d_tf.tracking.register.warp import OWN_MM, Sites, Warp
 
 WORKING_PX = 1200  # the long side, at which a portrait still shows pores
 SURROUND_PX = 11  # the grain is what differs from the median over this, which leaves no halo beside an edge
@@ -20,6 +21,7 @@ QUIETEST = 0.004  # in log brightness: one step of an 8-bit image at middle grey
 CONTOUR_STEP = 0.05  # in log brightness, over five pixels
 CONTOUR_PX = 60  # a step that runs on for longer is no lesion's edge
 GRAIN_LEVELS = 40  # of a byte, for a standard deviation
+MOST_OWN = 3  # ties within `OWN_MM` of a place, of the ten that a warp looks at
 COLOUR_PX = 9  # over which a colour is taken
 
 
@@ -117,9 +119,18 @@ class Picture:
         return (MID_GREY + 0.5 + GRAIN_LEVELS * levels).clip(0, 255).astype(np.uint8)
 
 
+def _thinned(ties: Ties) -> Ties:
+    """A warp foretells a place by the anchors beyond `OWN_MM`, and a close-up's may be too dense to leave any."""
+    for side in ("here", "there"):
+        points = getattr(ties, side)
+        if len(ties) and np.median(cKDTree(points).query_ball_point(points, OWN_MM, return_length=True)) > MOST_OWN:
+            ties = ties[np.sort(np.unique(points // OWN_MM, axis=0, return_index=True)[1])]
+    return ties
+
+
 def warp_of(ties: Ties, first_mm: float, second_mm: float) -> Warp:
     """Ties between pictures whose pixels have these sides, as anchors."""
-    ties = ties.zoomed(first_mm, second_mm)
+    ties = _thinned(ties.zoomed(first_mm, second_mm))
     maps = np.zeros((len(ties), 3, 3))
     maps[:, :2, :2] = ties.maps
     maps[:, 2, 2] = np.sqrt(np.linalg.det(ties.maps))

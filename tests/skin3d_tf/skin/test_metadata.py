@@ -8,6 +8,7 @@ from PIL import ExifTags, Image
 from pydicom import uid
 from pydicom.encaps import encapsulate
 
+from experiments.drawn_rulers import METRIC, with_ruler
 from skin3d_tf.skin.images import read_image
 from skin3d_tf.skin.inputs import find_inputs
 from skin3d_tf.skin.metadata import date_taken
@@ -34,6 +35,14 @@ def test_dicom_gives_its_pixels_spacing_and_date(tmp_path):
     assert (photograph.mm_per_pixel, photograph.scale_from) == (0.02, ScaleFrom.FILE)
     assert Photograph(path, 0.1).mm_per_pixel == 0.1
     assert date_taken(path) == date(2025, 1, 3)
+
+
+@pytest.mark.parametrize(("stated", "used"), [(0.062, 0.062), (0.006, 0.006), (0.12, None)])
+def test_a_spacing_that_a_ruler_contradicts_gives_no_scale(tmp_path, stated, used):
+    skin = samples.skin_image(420, [])
+    pixels = with_ruler(np.random.default_rng(0), skin, METRIC["millimetres"], 0.06)
+    write_dicom(path := tmp_path / "a.dcm", pixels, PixelSpacing=[stated, stated])
+    assert Photograph(path).mm_per_pixel == used
 
 
 def test_dicom_that_wraps_a_jpeg(tmp_path):
