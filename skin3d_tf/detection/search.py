@@ -29,9 +29,7 @@ MOST_ZOOM = 8
 RARITY_POWER = 3  # about how steeply lesions get rarer with their size
 FINE_BORDER = cv2.BORDER_REFLECT
 COARSE_BORDER = cv2.BORDER_REPLICATE  # a lesion that fills the picture would touch its own mirror image
-# These two were set on training portraits and tiles that were cut into strips, and on halved validation crops.
 HALVED = 0.6  # a box at the frame that is less deep than this share of its length is half mirror image
-MIRRORED_DOUBT = 1.5  # it is as doubtful as one that is so many times too large
 VIEWED_PIXELS = 2_000_000  # of all pairs' first views, as searched. A large photograph gets one pair, for speed
 
 
@@ -159,8 +157,9 @@ def _doubting_mirrored(search: Search, image: np.ndarray) -> Found:
     """A shadow that ends at the frame makes a spot with its own mirror image, so such a box has to be much surer."""
     found = search(image)
     at_frame = (found.boxes[:, :2] < EDGE_PX) | (found.boxes[:, 2:] > np.array(image.shape[1::-1]) - EDGE_PX)
-    mirrored = (at_frame & (sizes(found.boxes) < HALVED * sizes(found.boxes)[:, ::-1])).any(1)
-    return joined([found[~mirrored], discounted(found[mirrored], MIRRORED_DOUBT)])
+    halved = (at_frame & (sizes(found.boxes) < HALVED * sizes(found.boxes)[:, ::-1])).any(1)
+    mirrored = halved | at_frame.all(1)  # in a corner it is halved both ways, and so is square again
+    return joined([found[~mirrored], discounted(found[mirrored], COARSER)])
 
 
 def steady_boxes_in(image: np.ndarray, config: Config, mm_per_pixel: float, *, guessed: bool = False) -> Found:

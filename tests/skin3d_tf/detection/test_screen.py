@@ -87,11 +87,12 @@ def test_what_the_screen_is_sure_of_and_a_narrow_look_misses_gets_a_wide_one(mon
 
 
 def test_a_box_that_is_half_mirror_image_has_to_be_surer(monkeypatch):
-    """The middle one is whole, and the last only touches the frame."""
-    found = Found(np.array([[40.0, 0, 60, 9], [90, 90, 110, 99], [180, 40, 200, 60]]), np.full(3, 0.7))
-    monkeypatch.setattr(screened.ScreenedSearch, "_judged", lambda self, *_: found[np.full(3, not self.least_px)])
+    """The third is whole, and the last only touches the frame."""
+    boxes = np.array([[40.0, 0, 60, 9], [190, 190, 200, 200], [90, 90, 110, 99], [180, 40, 200, 60]])
+    found = Found(boxes, np.full(4, 0.7))
+    monkeypatch.setattr(screened.ScreenedSearch, "_judged", lambda self, *_: found[np.full(4, not self.least_px)])
     kept = steady_boxes_in(np.full((200, 200, 3), 150, np.uint8), DEFAULT, 0.4)
-    np.testing.assert_array_equal(kept.boxes[kept.scores >= 0.5], found.boxes[1:])
+    np.testing.assert_array_equal(kept.boxes[kept.scores >= 0.5], boxes[2:])
 
 
 @pytest.mark.parametrize("middle", [(100, 0), (100, 2), (100, 200), (0, 100), (200, 100)])
