@@ -11,6 +11,7 @@ from scipy.spatial import cKDTree
 from skin3d_tf.lesions.lesion import Lesion
 from skin3d_tf.tracking.appearance.likeness import SIZE_NOISE, looks
 from skin3d_tf.tracking.appearance.obstacles import OUT_OF_VIEW
+from skin3d_tf.tracking.appearance.verdict import MAY_HAVE_GROWN
 from skin3d_tf.tracks import UNCERTAIN_BELOW, Sighting, Track
 
 # The states, and the group in which each is listed.
@@ -69,8 +70,9 @@ def needs_look(track: Track) -> bool:
 
 
 def reason_of(track: Track) -> str:
-    """Why it was not compared, at the latest visit where that still matters. Otherwise empty."""
-    return next((seen.not_compared for seen in reversed(_since_confirmed(track)) if seen.not_compared), "")
+    """Why it was not compared, at the latest visit where that still matters, unless it may have grown. Else empty."""
+    reasons = [seen.not_compared for seen in reversed(_since_confirmed(track))]
+    return MAY_HAVE_GROWN if MAY_HAVE_GROWN in reasons else next(filter(None, reasons), "")
 
 
 def tally(tracks: Sequence[Track]) -> str:

@@ -20,6 +20,9 @@ SIZES = ("diameter_mm", "longest_mm")
 # Two rulers that lie a little above the skin or aslant, and skin that is stretched, feign this share of growth;
 SCALE_NOISE = 0.1
 EDGE_NOISE_MM = 0.25  # and to that adds the doubt about where a soft edge ends
+# Under this contrast, one outline in ten is off by this share or more, against PAD-UFES-20's training masks.
+FAINT_CONTRAST = 18.0
+FAINT_NOISE = 0.2
 SUSPECT = 0.7  # of that noise: a size that differs by more is not called the same
 OF_THE_WHOLE = ("blackened", "darkened")  # the changes that show whatever the scale
 
@@ -41,14 +44,23 @@ def at_one_scale(series: Series) -> None:
         entries.axes[placed] *= (first[placed] / entries[placed].scales)[:, None, None]
 
 
-def _by_outlines(before: Lesion, after: Lesion) -> Change:
-    """A lobe lengthens a lesion more than it adds to its area, so either size can show growth."""
+def _is_faint(lesion: Lesion) -> bool:
+    return not lesion.drawn and lesion.measures.get("contrast", np.inf) < FAINT_CONTRAST
+
+
+def _by_outlines(before: Lesion, after: Lesion, *, rough: bool) -> Change:
+    """A lobe lengthens a lesion more than it adds to its area, so either size can show growth.
+
+    `rough` outlines show only a large change, and not how large it is.
+    """
     old, new = (np.array([lesion.measures[name] for name in SIZES]) for lesion in (before, after))
-    steps = np.log(new / old) / (SCALE_NOISE + 2 * EDGE_NOISE_MM / (old + new))
-    sizes = Change(round(float(new[0] - old[0]), 3), ratio=round(float(new[0] / old[0]), 3))
-    if steps.max() > 1 and steps.min() > 0:
+    noise = SCALE_NOISE + 2 * EDGE_NOISE_MM / (old + new)
+    steps = np.log(new / old) / noise
+    least = 1 + rough * FAINT_NOISE / noise
+    sizes = Change() if rough else Change(round(float(new[0] - old[0]), 3), ratio=round(float(new[0] / old[0]), 3))
+    if (steps > least).any() and steps.min() > 0:
         return sizes.also("grew")
-    if steps.min() < -RECEDING and steps.max() < 0:
+    if (steps < -RECEDING * least).any() and steps.max() < 0:
         return sizes.also("shrank")
     doubt = MAY_HAVE_GROWN if steps.max() > SUSPECT else MAY_HAVE_SHRUNK if steps.min() < -1 else ""
     return replace(sizes, reason=doubt)
@@ -60,7 +72,7 @@ def close_up_change(before: Lesion, after: Lesion, on_skin: Change) -> Change:
     if not scaled or not all(name in lesion.measures for lesion in (before, after) for name in SIZES):
         kinds = tuple(kind for kind in on_skin.kinds if kind in OF_THE_WHOLE)
         return Change(colour=on_skin.colour, kinds=kinds, reason=NO_OUTLINE if scaled else NO_SCALE)
-    sizes = _by_outlines(before, after)
+    sizes = _by_outlines(before, after, rough=not on_skin.ratio and (_is_faint(before) or _is_faint(after)))
     kinds = tuple(kind for kind in on_skin.kinds if kind not in OF_SIZE)
     regions = tuple(region for region in on_skin.regions if region.kind not in OF_SIZE)
     disputed = MAY_HAVE_GROWN if "grew" in on_skin.kinds else MAY_HAVE_SHRUNK if "shrank" in on_skin.kinds else ""

@@ -9,9 +9,12 @@ from skin3d_tf.lesions.lesion import Lesion
 from skin3d_tf.lesions.measure import measure_in_photograph
 from skin3d_tf.results.ranking import state_of
 from skin3d_tf.results.track import track_files
-from skin3d_tf.series.close_up_change import NO_SCALE
+from skin3d_tf.series.close_up_change import NO_SCALE, close_up_change
 from skin3d_tf.series.correct import correct, mark_of
 from skin3d_tf.series.corrections import Edit
+from skin3d_tf.tracking.appearance.change import Change
+from skin3d_tf.tracking.appearance.obstacles import UNDER_HAIR
+from skin3d_tf.tracking.appearance.verdict import MAY_HAVE_GROWN
 from skin3d_tf.tracking.placing import CloseUp
 from skin3d_tf.tracks import list_tracks
 from skin3d_tf.visit import Source
@@ -228,3 +231,22 @@ def test_a_lesion_is_compared_in_a_sharp_view_that_shows_all_of_it(tmp_path, mon
     tracks = list_tracks(follow([Source(paths[0]), [Source(path) for path in paths[1:]]]))
     assert {track[1].capture for track in tracks} == {1, 3}
     assert [state_of(track) for track in tracks] == ["stable"] * len(moles)
+
+
+@pytest.mark.parametrize(
+    ("contrast", "growth", "on_skin", "expected"),
+    [
+        (12, 1.3, Change(reason=UNDER_HAIR), (None, (), MAY_HAVE_GROWN)),
+        (12, 1.6, Change(reason=UNDER_HAIR), (None, ("grew",), "")),
+        (12, 1.0, Change(reason=UNDER_HAIR), (None, (), UNDER_HAIR)),
+        (30, 1.3, Change(reason=UNDER_HAIR), (1.3, ("grew",), "")),
+        (12, 1.3, Change(ratio=1.25, kinds=("grew",)), (1.3, ("grew",), "")),
+    ],
+)
+def test_a_faint_outline_that_the_pictures_cannot_check_gives_no_figure(contrast, growth, on_skin, expected):
+    before, after = (
+        Lesion("1", "detector", measures={"diameter_mm": mm, "longest_mm": mm, "contrast": contrast, "texel_mm": 0.05})
+        for mm in (6, 6 * growth)
+    )
+    change = close_up_change(before, after, on_skin)
+    assert (change.ratio, change.kinds, change.reason) == expected
