@@ -101,7 +101,7 @@ def _alignment(draft: Draft, edit: Edit) -> Json:
 
 def _unaligned(draft: Draft) -> list[int]:
     """The photographs that share no skin with any other capture."""
-    placed = {capture for pair in (*draft.related, *draft.overlaps) for capture in pair}
+    placed = {capture for pair in (*draft.related, *draft.overlaps, *draft.close_ups) for capture in pair}
     return [k for k, visit in enumerate(draft.visits) if visit.source.is_photograph and k not in placed]
 
 

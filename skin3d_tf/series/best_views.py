@@ -18,7 +18,8 @@ from tf_meshcnn.mesh.core import tangent_axes
 SLANT_COST = 3.0  # for the logarithm of how much more one view is squeezed than the other
 SPREAD_COST = 0.3  # for each millimetre of doubt about the place
 SURE_MM = 0.5  # a view that joined its track within this spread is not doubted
-UNALIGNED_COST = 2.0  # for two views that are related only through others
+MOST_COST = 2.0  # of slant and spread, with which two views can be compared
+UNALIGNED_COST = 8.0  # for two that cannot, which outweighs even the pixels of two close-ups
 SHARP_PX2 = 1.0  # the variance of a sharp picture's blur
 BLUR_NOISE_MM2 = 0.1  # two sharp views of one visit differ by less
 CUT_COST = 4.0  # for a view in which it cannot be compared, since it lies at the frame
@@ -42,7 +43,8 @@ Steps = dict[tuple[int, int, int], Step]  # by track, earlier capture and later 
 
 def _costs(guess: Guess) -> np.ndarray:
     most, least = np.linalg.svd(tangent_axes(guess.normals) @ guess.maps.transpose(0, 2, 1), compute_uv=False).T
-    return np.minimum(SLANT_COST * np.log(most / least) + SPREAD_COST * guess.spread, UNALIGNED_COST)
+    costs = SLANT_COST * np.log(most / least) + SPREAD_COST * guess.spread
+    return np.where(costs < MOST_COST, costs, UNALIGNED_COST)
 
 
 def _direct_steps(series: Series) -> Steps:

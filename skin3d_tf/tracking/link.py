@@ -12,6 +12,7 @@ from skin3d_tf.tracking.appearance.presence import SEARCHED_SPREADS, SIDE_PX, UN
 from skin3d_tf.tracking.assignment import DUMMY
 from skin3d_tf.tracking.close_ups import is_tight, off_lesions, on_their_subjects, subject_of
 from skin3d_tf.tracking.pairing import errors_mm, pair_lesions
+from skin3d_tf.tracking.placing import one_in_the_other
 from skin3d_tf.tracking.register.features import with_grain
 from skin3d_tf.tracking.register.growth import darker_by, grow, register
 from skin3d_tf.tracking.register.warp import OWN_MM, SPOT_ERROR_MM, Guess, Warp, scales_of
@@ -313,6 +314,7 @@ def link_by_skin(pair: Pair) -> Link:
     subjects = [] if warp else [subject_of(first), subject_of(second)]
     if subjects and all(own is not None or is_tight(side) for own, side in zip(subjects, (first, second))):
         return _link_close_ups(forward, backward, subjects)
+    warp = warp or one_in_the_other(first, second, *subjects)
     warp = _pair_by_warp(forward, backward, warp, FIRM_MM if pair.whole else PAIRED_WITHIN_MM)
     if pair.whole:
         _pair_on_template(forward, backward, _with(warp, _known_pairs(pair)), pair.successive)

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import fft
 
 from skin3d_tf.skin.atlas import covered
-from skin3d_tf.skin.skins import WARMER
+from skin3d_tf.skin.skins import WARMER, PhotographedSkin
 from skin3d_tf.tracking.close_ups import BEYOND_ITS_EDGE
 from skin3d_tf.tracking.register.picture import warp_of
 from skin3d_tf.tracking.register.ties import Ties
@@ -163,3 +163,12 @@ class CloseUp:
         """From the close-up to an overview. Empty unless the skin proves it."""
         proven = [place for place in self.places_in(overview) if place.evidence >= PROVING]
         return max(proven, key=lambda place: place.evidence).warp if proven else Warp.empty()
+
+
+def one_in_the_other(first: Side, second: Side, here: int | None, there: int | None) -> Warp:
+    """From the first photograph to the second, of which the one with a subject, `here` or `there`, is a close-up."""
+    if here is not None and isinstance(second.skin, PhotographedSkin):
+        return CloseUp(first, here).place_in(second)
+    if there is not None and isinstance(first.skin, PhotographedSkin):
+        return CloseUp(second, there).place_in(first).reversed()
+    return Warp.empty()

@@ -12,10 +12,12 @@ from skin3d_tf.results.track import track_files
 from skin3d_tf.series.close_up_change import NO_SCALE, close_up_change
 from skin3d_tf.series.correct import correct, mark_of
 from skin3d_tf.series.corrections import Edit
+from skin3d_tf.tracking import link
 from skin3d_tf.tracking.appearance.change import Change
 from skin3d_tf.tracking.appearance.obstacles import UNDER_HAIR
 from skin3d_tf.tracking.appearance.verdict import MAY_HAVE_GROWN
 from skin3d_tf.tracking.placing import CloseUp
+from skin3d_tf.tracking.register.warp import Warp
 from skin3d_tf.tracks import list_tracks
 from skin3d_tf.visit import Source
 from tests import freckles
@@ -250,3 +252,27 @@ def test_a_faint_outline_that_the_pictures_cannot_check_gives_no_figure(contrast
     )
     change = close_up_change(before, after, on_skin)
     assert (change.ratio, change.kinds, change.reason) == expected
+
+
+def test_a_lone_close_up_follows_its_lesion_from_an_earlier_overview(tmp_path, monkeypatch):
+    far, near = view(0, 0.8), view(2.0, 5.5, (-19, 1))
+    grown = MOLES | {(110, 130): 5.4}
+    paths = photograph(tmp_path / "far.jpg", skin(), far), photograph(tmp_path / "near.jpg", skin(grown), near, seed=1)
+    freckles.detect_as(monkeypatch, paths, [boxes(far, MOLES), boxes(near, grown)])
+    monkeypatch.setattr(link, "_anchors", lambda _: Warp.empty())  # as where too few freckles and no grain are shared
+    tracks = list_tracks(follow([Source(path, mm_per_pixel=PIXEL_MM / zoom) for path, zoom in zip(paths, (0.8, 5.5))]))
+    assert [state_of(track) for track in tracks] == ["changed" if own == (110, 130) else "unseen" for own in MOLES]
+
+
+def test_overviews_compare_the_neighbours_that_two_close_ups_show_only_in_passing(tmp_path, monkeypatch):
+    moles = MOLES | {(120, 136): 3.0}
+    cameras = view(0, 0.8), view(0.3, 5, (-20, 0)), view(0.1, 0.8), view(2.0, 5, (-20, 0))
+    paths = [photograph(tmp_path / f"{k}.jpg", skin(moles), camera, seed=k) for k, camera in enumerate(cameras)]
+    freckles.detect_as(monkeypatch, paths, [boxes(camera, moles) for camera in cameras])
+    sources = [Source(path, mm_per_pixel=PIXEL_MM / zoom) for path, zoom in zip(paths, (0.8, 5) * 2)]
+    series = follow([sources[:2], sources[2:]])
+    series.overlaps = {pair: warp for pair, warp in series.overlaps.items() if pair in ((0, 1), (0, 2), (2, 3))}
+    tracks = list_tracks(series)
+    assert [state_of(track) for track in tracks] == ["stable"] * len(moles)
+    assert [seen.capture for seen in tracks[list(moles).index((110, 130))]] == [1, 3]
+    assert [seen.capture for seen in tracks[-1]] == [0, 2]
