@@ -25,9 +25,9 @@ SLANTS = 500
 FITTED_SLANTS = 4
 REACH_PX = 56  # of the skin that is read around a lesion
 SAMPLED_PX = 20  # around it, by which the slants are ranked
-# One spot fits any other about this well. Ties then spread around it in a tenth of the cases, and over 12 in 1 of 300.
-USUAL_CORRELATION = 0.8
-WITNESS_POWER = 1.5
+USUAL_CORRELATION = 0.8  # one spot fits any other about this well
+# What each tie around it counts for. Of 770 wrong pairs on generated bodies, 4% had four, and one had over seven.
+WITNESS_NATS = 0.6
 
 
 def _all_around(count: int) -> np.ndarray:
@@ -132,5 +132,5 @@ def best_tie(
     tie = ties[np.where(holds, ties.correlation, 0).argmax(keepdims=True)]
     larger_first = (*parts, tie) if np.linalg.det(tie.maps[0]) < 1 else (*parts[::-1], tie.reversed())
     witnesses = len(spread(*larger_first, Ties.empty()))
-    share = (1 - tie.correlation[0]) / (1 - USUAL_CORRELATION) / (1 + witnesses) ** WITNESS_POWER
+    share = (1 - tie.correlation[0]) / (1 - USUAL_CORRELATION) * np.exp(-WITNESS_NATS * witnesses)
     return Ties(pixels[:1], pixels[1:], tie.maps, tie.correlation), float(share)
