@@ -26,6 +26,9 @@ MISSED_WITHIN_MM = 7.0
 # Between two sides of a body, a warp may lead onto an arm in front. It is followed up to this spread and stretch.
 PLAIN_WITHIN_MM = 3.0
 PLAIN_STRETCH = 2.2
+# Further from its anchors than this, a fifth of such a warp's pairs were wrong: the stretched, and the unlike in size.
+AMID_SPACINGS = 3.0
+LIKE_SIZE = 1.25
 PAIRING_ROUNDS = 3
 SURE = 0.95  # a pair of lesions that is this likely is an anchor too
 ENOUGH_KNOWN = 100
@@ -98,8 +101,30 @@ def _with(warp: Warp, more: Warp) -> Warp:
     return warp + more[cKDTree(warp.points).query(more.points)[0] > OWN_MM]
 
 
-def _pair_by_warp(forward: _Way, backward: _Way, warp: Warp, within_mm: float) -> Warp:
+def _unstretched(way: _Way, rows: np.ndarray) -> np.ndarray:
+    normals = way.first.sites.normals[way.first.open[rows]]
+    most, least = np.linalg.svd(tangent_axes(normals) @ way.fates.maps[rows], compute_uv=False).T
+    return most < PLAIN_STRETCH * least
+
+
+def _amid(warp: Warp, side: Side, lesions: np.ndarray) -> np.ndarray:
+    """Which lesions have an anchor within a few times the anchors' usual spacing."""
+    spacing_mm = np.median(warp.tree.query(warp.keys, [2])[0])
+    return warp.tree.query(side.sites[lesions].keys)[0] < AMID_SPACINGS * spacing_mm + side.diameters[lesions] / 2
+
+
+def _credible(way: _Way, warp: Warp, rows: np.ndarray, partners: np.ndarray) -> np.ndarray:
+    """Far from its anchors, a warp between two sides may lead over an edge, and to another lesion by chance."""
+    lesions = way.first.open[rows]
+    amid = _amid(warp, way.first, lesions) & _amid(warp.reversed(), way.second, partners)
+    ratios = way.second.diameters[partners] / way.first.diameters[lesions] / scales_of(way.fates.maps[rows])
+    return amid | _unstretched(way, rows) & (np.maximum(ratios, 1 / ratios) < LIKE_SIZE)
+
+
+def _pair_by_warp(forward: _Way, backward: _Way, warp: Warp, pair: Pair) -> Warp:
     """Each round's pairs extend the warp for the next. Returns it as it ends."""
+    within_mm = FIRM_MM if pair.whole else PAIRED_WITHIN_MM
+    given = warp
     for _ in range(PAIRING_ROUNDS if len(warp) else 0):
         forward.follow(warp)
         rows = forward.single[forward.fates.spread[forward.single] < within_mm]
@@ -108,6 +133,8 @@ def _pair_by_warp(forward: _Way, backward: _Way, warp: Warp, within_mm: float) -
         darker = darker_by(forward.first.pattern, forward.second.pattern, warp)
         partners, confidence = pair_lesions(forward.first, forward.second, lesions, forward.fates[rows], darker)
         found = (partners != DUMMY) & ((forward.fates.spread[rows] < FIRM_MM) | (confidence >= SURE))
+        if pair.from_any_side and found.any():
+            found[found] = _credible(forward, given, rows[found], lesions[1][partners[found]])
         _join((forward, backward), rows[found], others[partners[found]], confidence[found])
         if not found.any():
             break
@@ -234,9 +261,7 @@ def _look(way: _Way, rows: np.ndarray, optics: Optics, taken: np.ndarray, occlud
 
 def _plainly_placed(way: _Way, rows: np.ndarray) -> np.ndarray:
     guess = way.fates[rows]
-    normals = way.first.sites.normals[way.first.open[rows]]
-    most, least = np.linalg.svd(tangent_axes(normals) @ guess.maps, compute_uv=False).T
-    return (guess.spread < PLAIN_WITHIN_MM * np.maximum(scales_of(guess.maps), 1)) & (most < PLAIN_STRETCH * least)
+    return (guess.spread < PLAIN_WITHIN_MM * np.maximum(scales_of(guess.maps), 1)) & _unstretched(way, rows)
 
 
 def _judge(way: _Way, back: _Way, optics: Optics, pair: Pair) -> None:
@@ -246,7 +271,7 @@ def _judge(way: _Way, back: _Way, optics: Optics, pair: Pair) -> None:
     fates.blur[:], fates.gain[:] = optics.blur, optics.gain
     rows = way.single[np.isfinite(fates.spread[way.single])]
     rows = rows[pair.whole | (fates.spread[rows] < PAIRED_WITHIN_MM)]
-    if from_any_side := pair.among_others and not pair.whole:
+    if pair.from_any_side:
         in_view = (fates.spread[rows] < MISSED_WITHIN_MM) & skin.shows(fates.points[rows], fates.normals[rows])
         fates.confidence[rows[in_view]] = UNDECIDED
         rows = rows[_plainly_placed(way, rows)]
@@ -261,7 +286,7 @@ def _judge(way: _Way, back: _Way, optics: Optics, pair: Pair) -> None:
     else:
         others = back.first.open[back.single]
         taken = np.setdiff1d(np.arange(len(way.second.lesions)), others)
-        _look(way, rows[on_skin], optics[rows[on_skin]], taken, from_any_side)
+        _look(way, rows[on_skin], optics[rows[on_skin]], taken, pair.from_any_side)
         _join_found(way, back)
     too_vague = ~np.array(pair.whole) & (fates.spread > MISSED_WITHIN_MM)
     too_vague &= fates.verdicts == ABSENT
@@ -315,7 +340,7 @@ def link_by_skin(pair: Pair) -> Link:
     if subjects and all(own is not None or is_tight(side) for own, side in zip(subjects, (first, second))):
         return _link_close_ups(forward, backward, subjects)
     warp = warp or one_in_the_other(first, second, *subjects)
-    warp = _pair_by_warp(forward, backward, warp, FIRM_MM if pair.whole else PAIRED_WITHIN_MM)
+    warp = _pair_by_warp(forward, backward, warp, pair)
     if pair.whole:
         _pair_on_template(forward, backward, _with(warp, _known_pairs(pair)), pair.successive)
         scale = bodies.size_ratio(first, second)
@@ -324,7 +349,7 @@ def link_by_skin(pair: Pair) -> Link:
         scale = float(np.median(scales_of(warp.maps))) if len(warp) else 1.0
         shares_skin = bool(len(warp))
 
-    samples = ROUGH_OPTICS_SAMPLES if pair.among_others and not pair.whole else OPTICS_SAMPLES
+    samples = ROUGH_OPTICS_SAMPLES if pair.from_any_side else OPTICS_SAMPLES
     optics = optics_between(first, second, _with(warp, forward.pairs(SURE)) if coloured else Warp.empty(), samples)
     _judge(forward, backward, optics.forward(first.sites[first.open]), pair)
     _judge(backward, forward, optics.backward(second.sites[second.open]), pair)

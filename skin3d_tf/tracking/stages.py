@@ -67,6 +67,11 @@ class Pair:
     def whole(self) -> bool:
         return bool(self.earlier.template and self.later.template)
 
+    @property
+    def from_any_side(self) -> bool:
+        """Whether an arm or the body's edge may lie just beyond the skin that they share."""
+        return self.among_others and not self.whole
+
 
 @dataclass(frozen=True, eq=False)
 class Fates(Guess):
