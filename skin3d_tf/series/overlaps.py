@@ -22,6 +22,8 @@ from skin3d_tf.tracking.register.warp import Warp
 from skin3d_tf.visit import Visit
 from tf_meshcnn.app.running.progress import progress
 
+FEWEST_MIRRORED = 30  # spots, to believe that one picture of a folder was taken in a mirror. Nine agreed by chance
+
 Overlaps = dict[Pair, Warp]
 
 
@@ -72,7 +74,8 @@ class _Finder:
 
     def _register(self, pair: Pair) -> Warp:
         earlier, later = pair
-        if (warp := register(self._pattern(earlier), self._pattern(later))) or not self.are_photographs(pair):
+        warp = register(self._pattern(earlier), self._pattern(later))
+        if not self.are_photographs(pair) or len(warp) >= (FEWEST_MIRRORED if warp.mirrors_the_plane else 1):
             return warp
         seeds = feature_seeds(self._features(earlier), self._features(later))
         return grow_by_grain(self._picture(earlier), self._picture(later), seeds)

@@ -46,7 +46,7 @@ def _tied(series: Series, own: list[int], pairs: list[Pair]) -> dict[Pair, Ties]
     for pair in pairs:
         first, second = map(size_mm, pair)
         ties = ties_of(series.overlaps[pair], first.max(), second.max())
-        if (np.linalg.det(ties.maps) > 0).all():  # no camera mirrors
+        if not series.overlaps[pair].mirrors_the_plane:
             ties = replace(ties, here=ties.here - first / first.max() / 2, there=ties.there - second / second.max() / 2)
             tied |= {pair: ties, pair[::-1]: ties.reversed()}
     between = {index for pair in pairs for index in pair} - set(own)

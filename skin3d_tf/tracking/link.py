@@ -108,9 +108,10 @@ def _unstretched(way: _Way, rows: np.ndarray) -> np.ndarray:
 
 
 def _amid(warp: Warp, side: Side, lesions: np.ndarray) -> np.ndarray:
-    """Which lesions have an anchor within a few times the anchors' usual spacing."""
+    """Which lesions have three anchors within a few times their usual spacing. One or two may rest on the lesion."""
     spacing_mm = np.median(warp.tree.query(warp.keys, [2])[0])
-    return warp.tree.query(side.sites[lesions].keys)[0] < AMID_SPACINGS * spacing_mm + side.diameters[lesions] / 2
+    third_mm = warp.tree.query(side.sites[lesions].keys, 3)[0][:, 2]
+    return third_mm < AMID_SPACINGS * spacing_mm + side.diameters[lesions] / 2
 
 
 def _credible(way: _Way, warp: Warp, rows: np.ndarray, partners: np.ndarray) -> np.ndarray:

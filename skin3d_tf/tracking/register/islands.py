@@ -17,6 +17,7 @@ LONG_PX = 180
 # It must also fill so many cells: where nothing else is known, and where the turn between the pictures is.
 PROVING_CELLS = 90
 FURTHER_CELLS = 20
+FEWEST_TIES = 8  # of one that goes on from another. Fewer may lie around one spot, which fits any other
 FIRST_SEEDS = 3
 FURTHER_SEEDS = 12
 TURNED_RADIANS = 0.7  # how far a slant turns an island from its picture
@@ -75,6 +76,8 @@ def further_islands(first: Picture, second: Picture, seeds: Ties, known: Ties, t
     seeds = seeds[np.abs(np.angle(turn_of(seeds.maps) / turn)) < TURNED_RADIANS]
     islands = connected(spread_both_ways(first, second, _some(seeds, FURTHER_SEEDS), known))
     for island in sorted(islands, key=len, reverse=True):
-        if _is_large(island, FURTHER_CELLS) or (len(known) and _goes_on_from(island, known)):
+        if _is_large(island, FURTHER_CELLS) or (
+            min(len(known), len(island)) >= FEWEST_TIES and _goes_on_from(island, known)
+        ):
             known += island
     return spread_further(first, second, known) if len(known) else known

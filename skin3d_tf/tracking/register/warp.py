@@ -110,6 +110,11 @@ class Warp(Sites):
     def tree(self) -> cKDTree:
         return cKDTree(self.keys, balanced_tree=False)
 
+    @property
+    def mirrors_the_plane(self) -> bool:
+        """Between two photographs."""
+        return bool((np.linalg.det(self.maps[:, :2, :2]) <= 0).any())
+
     def reversed(self) -> "Warp":
         """From the other visit to this one."""
         return Warp(self.reach, unit((self.normals[:, None] @ self.maps)[:, 0]), self.points, np.linalg.pinv(self.maps))
