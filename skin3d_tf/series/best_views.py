@@ -78,13 +78,21 @@ def _is_cut(series: Series, capture: int) -> np.ndarray:
     return cut
 
 
-def _merit(series: Series, track: int, capture: int) -> float:
-    """Skin that is nearer, or faces the camera, has more pixels. A blurred view has fewer that count."""
+def _squared(history: History, track: int, captures: list[int]) -> np.ndarray:
+    """(2, 2): what makes a track's axes square in the view that shows its skin largest, and so least slanted."""
+    axes = np.array([history.visits[capture].axes[track] for capture in captures])
+    turns, lengths, _ = np.linalg.svd(axes)
+    best = lengths.prod(1).argmax()
+    return turns[best].T * np.sqrt((lengths[best, ::-1] + 1e-9) / (lengths[best] + 1e-9))[:, None]
+
+
+def _merit(series: Series, track: int, capture: int, square: np.ndarray) -> float:
+    """Skin that is nearer, or faces the camera, has more pixels the narrow way. A blurred view has fewer that count."""
     visit = series.visits[capture]
     entries = series.history.visits[capture]
     lesion = visit.lesions[entries.members[track]]
     pixel_mm = visit.mm_per_unit if visit.source.is_photograph else lesion.measures.get("texel_mm", 1.0)
-    pixels = np.linalg.norm(np.cross(*entries.axes[track])) ** 0.5 / pixel_mm
+    pixels = np.linalg.svd(square @ entries.axes[track], compute_uv=False)[-1] / pixel_mm
     others = (series.history.visits[k] for k in series.of_its_visit(capture))
     blur = entries.blur[track] - min(other.blur[track] for other in others if other.members[track] != DUMMY)
     pixels /= np.sqrt(1 + pixels**2 * max(blur - BLUR_NOISE_MM2, 0) / SHARP_PX2)
@@ -99,7 +107,8 @@ def _cost(step: Step | None) -> float:
 
 def _best_path(series: Series, track: int, choices: list[list[int]], steps: Steps, cut: np.ndarray) -> list[int]:
     """One capture of each of `choices`, by Viterbi's method. `cut` says for each capture whether its frame cuts it."""
-    merits = {k: _merit(series, track, k) - CUT_COST * cut[k] for own in choices for k in own}
+    square = _squared(series.history, track, [capture for own in choices for capture in own])
+    merits = {k: _merit(series, track, k, square) - CUT_COST * cut[k] for own in choices for k in own}
     best = {capture: (merits[capture], [capture]) for capture in choices[0]}
     for earlier, later in pairwise(choices):
         ways = sorted(
