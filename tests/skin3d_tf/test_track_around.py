@@ -1,5 +1,7 @@
 """A visit's photographs from all around a trunk, which list no lesion twice and lose none."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -9,9 +11,12 @@ from experiments import trunk
 from skin3d_tf import follow
 from skin3d_tf.series.history import History
 from skin3d_tf.synthesis.drawing import dots, noise
+from skin3d_tf.tracking.link import link_by_skin
 from skin3d_tf.tracking.register.cameras import cameras_of
 from skin3d_tf.tracking.register.picture import on_the_plane
 from skin3d_tf.tracking.register.ties import Ties
+from skin3d_tf.tracking.register.warp import Warp
+from skin3d_tf.tracking.stages import Pair
 from skin3d_tf.visit import Source
 from tests import freckles
 from tests.samples import SKIN
@@ -96,3 +101,17 @@ def test_a_lesion_that_was_new_is_still_so_when_it_is_joined_to_a_sighting_that_
     history.unite(0, 1, 2)
     history.drop_empty()
     assert history.members.T.tolist() == [[-1, 0, 0]] and history.visits[0].absent[0]
+
+
+@pytest.mark.parametrize(("later_mm", "strays", "paired"), [(4, 0, True), (6, 0, False), (6, 2, False)])
+def test_far_from_its_ties_a_warp_pairs_only_lesions_of_a_like_size(tmp_path, monkeypatch, later_mm, strays, paired):
+    moles, camera = [{(130, 130): 4}, {(130, 130): later_mm}], freckles.view()
+    paths = [freckles.photograph(tmp_path / f"{k}.jpg", freckles.skin(own), camera) for k, own in enumerate(moles)]
+    freckles.detect_as(monkeypatch, paths, [freckles.boxes(camera, own) for own in moles])
+    series = follow.follow([Source(path) for path in paths])
+    sides = [replace(series.side_of(visit), open=np.arange(1)) for visit in series.visits]
+    tied = np.mgrid[-70:-29:4, -40:41:4].reshape(2, -1).T
+    sites = on_the_plane(sides[0].sites.points[0, :2] + np.vstack([tied, 4 * np.eye(2)[:strays]]))
+    overlap = Warp(sites.points, sites.normals, sites.points, np.tile(np.eye(3), (len(sites), 1, 1)))
+    link = link_by_skin(Pair(*sides, np.empty((0, 2), int), True, overlap=overlap, among_others=True))
+    assert (link.forward.partners[0] == 0) == paired
