@@ -24,6 +24,7 @@ from skin3d_tf.skin.scans import BodyScan, Capture, Photograph
 from skin3d_tf.tracks import Sighting, Track
 from skin3d_tf.visit import Visit
 from tf_meshcnn.app.reading.tables import write_table
+from tf_meshcnn.app.running.cores import threads
 from tf_meshcnn.mesh.files import write_scan
 from tf_meshcnn.mesh.scan import Material, Scan
 
@@ -127,21 +128,25 @@ def _images_of(visit: Visit, scan: Capture) -> list[np.ndarray]:
 def write_skin(folder: Path, visit: Visit, scan: Capture) -> dict[str, Any]:
     """Write those of a visit's files that do not depend on its lesions. Returns the visit as a report shows it."""
     folder.mkdir(exist_ok=True)
-    for index, image in enumerate(_images_of(visit, scan)):
-        (folder / CLEAN_IMAGE.format(index)).write_bytes(encode(image, "JPEG", 95))
-    if isinstance(scan, BodyScan) and (atlas := scan.atlas(visit.mm_per_unit)):
-        _write_boxed_mesh(folder, atlas, scan)
-    return view_of(visit, scan)
+    with threads(1) as beside:
+        view = beside.submit(view_of, visit, scan)
+        for index, image in enumerate(_images_of(visit, scan)):
+            (folder / CLEAN_IMAGE.format(index)).write_bytes(encode(image, "JPEG", 95))
+        if isinstance(scan, BodyScan) and (atlas := scan.atlas(visit.mm_per_unit)):
+            _write_boxed_mesh(folder, atlas, scan)
+        return view.result()
 
 
 def write_findings(
     folder: Path, name: str, visit: Visit, scan: Capture, view: dict[str, Any], heading: Heading = NO_HEADING
 ) -> isic.Crops:
     """Write the rest of a capture's files, after `write_skin`, which gave the `view`."""
-    crops = write_crops(folder, visit, scan)
-    _write_lesions(folder, visit.lesions, crops)
-    _write_boxes(folder, visit, scan)
-    (folder / "report.html").write_bytes(report.visit_page(name, visit, view, heading).html())
+    with threads(1) as beside:
+        boxes = beside.submit(_write_boxes, folder, visit, scan)
+        crops = write_crops(folder, visit, scan)
+        _write_lesions(folder, visit.lesions, crops)
+        (folder / "report.html").write_bytes(report.visit_page(name, visit, view, heading).html())
+        boxes.result()
     return crops
 
 

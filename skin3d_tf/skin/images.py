@@ -11,7 +11,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from skin3d_tf.skin import dicom
-from skin3d_tf.skin.colour_spaces import in_srgb, named_space
+from skin3d_tf.skin.colour_spaces import ROWS_AT_ONCE, in_srgb, named_space
 from tf_meshcnn.app.errors import InputError, parsing
 
 SUFFIXES = (
@@ -107,6 +107,16 @@ def _check_deep_colour(image: Image.Image) -> None:
         raise InputError(f"it holds 12-bit colour in 16 bits, and would be black; {SAVE_AGAIN}")
 
 
+def _pixels(image: Image.Image) -> np.ndarray:
+    """In RGB, and read-only. Taken whole, a large picture is copied twice over, which takes ten times as long."""
+    pixels = np.empty((image.height, image.width, 3), np.uint8)
+    for top in range(0, image.height, ROWS_AT_ONCE):
+        rows = pixels[top : top + ROWS_AT_ONCE]
+        rows[:] = image.crop((0, top, image.width, top + len(rows))).convert("RGB")
+    pixels.flags.writeable = False
+    return pixels
+
+
 def read_image(source: Path | bytes, *, upright: bool = False) -> np.ndarray:
     """Decode an image.
 
@@ -133,7 +143,7 @@ def read_image(source: Path | bytes, *, upright: bool = False) -> np.ndarray:
         image = in_srgb(image)
         if not upright and tags.get(ExifTags.Base.Orientation) in UNDO_ORIENTATION:
             image = image.transpose(UNDO_ORIENTATION[tags[ExifTags.Base.Orientation]])
-        return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+        return _pixels(image)
 
 
 def encode(image: np.ndarray, kind: str, quality: int = 90) -> bytes:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tf_meshcnn.app.errors import InputError
-from tf_meshcnn.mesh.core import Mesh, any_column, components
+from tf_meshcnn.mesh.core import Mesh, components
 
 MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio, as in Fibonacci hashing
 
@@ -53,8 +53,7 @@ def sound_faces(mesh: Mesh) -> np.ndarray:
 
 def wind_consistently(mesh: Mesh) -> Mesh:
     """Make neighbouring faces agree on which side is out, following the majority of each patch."""
-    uses = np.bincount(mesh.twins.ravel(), minlength=mesh.faces.size)
-    twins = mesh.twins.compress(~any_column(uses.take(mesh.twins) > 1), axis=0)
+    twins = mesh.plain_twins
     clash = np.equal(*mesh.faces.take(twins).T)  # side k starts at corner k
     if not clash.any():
         return mesh

@@ -177,6 +177,12 @@ class Mesh:
         return np.stack([order.take(same), order.take(same + 1)], 1)
 
     @_topological
+    def plain_twins(self) -> np.ndarray:
+        """Those of `twins` whose edge has no third face."""
+        uses = np.bincount(self.twins.ravel(), minlength=self.faces.size)
+        return self.twins.compress(~any_column(uses.take(self.twins) > 1), axis=0)
+
+    @_topological
     def rim(self) -> np.ndarray:
         """(k, 2): the directed edges that have one face only."""
         return np.delete(self.sides, self.twins.ravel(), axis=0)

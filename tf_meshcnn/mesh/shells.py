@@ -24,7 +24,8 @@ def _distinct_faces(mesh: Mesh) -> np.ndarray:
     """Those with three corners that repeat no earlier face. Two shells that touch have a face each, back to back."""
     from_least = np.take_along_axis(mesh.faces, (mesh.faces.argmin(1)[:, None] + np.arange(3)) % 3, 1)
     first = unique_rows(from_least)[0]
-    return first[(np.diff(np.sort(mesh.faces[first], 1)) > 0).all(1)]
+    a, b, c = mesh.faces.take(first, axis=0).T
+    return first[(a != b) & (b != c) & (c != a)]
 
 
 def _closing(sheet: np.ndarray, edge: np.ndarray) -> np.ndarray:
@@ -45,14 +46,14 @@ def _paired_sides(mesh: Mesh, ranks: np.ndarray) -> np.ndarray:
     A file lists one shell after another, so sides are paired in the order of their faces' `ranks`. Of an odd number,
     the one left over is that of the sheet which is least closed, such as a gum whose rim rests on a crown.
     """
-    edge = unique_rows(np.sort(mesh.sides, 1))[1]
+    plain = mesh.plain_twins
+    seam = np.delete(np.arange(mesh.faces.size), plain.ravel())
+    edge = unique_rows(np.sort(mesh.sides[seam], 1))[1]
     uses = np.bincount(edge)
-    sheet = components(mesh.twins[uses[edge[mesh.twins[:, 0]]] == 2] // 3, len(mesh.faces))
-    closing = np.zeros(len(edge))
-    on_seam = uses[edge] != 2
-    closing[on_seam] = _closing(sheet.repeat(3)[on_seam], edge[on_seam])
-    sides = np.delete(np.lexsort((-closing, edge)), (np.cumsum(uses) - 1)[uses % 2 == 1])
-    return sides[np.lexsort((sides, ranks[sides // 3], edge[sides]))].reshape(-1, 2)
+    closing = _closing(components(plain // 3, len(mesh.faces))[seam // 3], edge)
+    even = np.delete(np.lexsort((-closing, edge)), (np.cumsum(uses) - 1)[uses % 2 == 1])
+    paired = seam[even[np.lexsort((even, ranks[seam[even] // 3], edge[even]))]]
+    return np.vstack([plain, paired.reshape(-1, 2)])
 
 
 def _with_own_vertices(mesh: Mesh, piece: np.ndarray) -> Mesh:
@@ -74,4 +75,5 @@ def parted(scan: Mesh, cleaned: Mesh) -> tuple[Mesh, np.ndarray] | None:
     _, first_faces, piece = np.unique(as_indexed, return_index=True, return_inverse=True)
     ranks = first_faces[piece]
     apart = _with_own_vertices(sheets, components(_paired_sides(sheets, ranks) // 3, len(kept)))
-    return (wind_consistently(apart), kept) if _closed_count(apart) > _closed_count(cleaned) else None
+    shells = _closed_count(apart)
+    return (wind_consistently(apart), kept) if shells and shells > _closed_count(cleaned) else None

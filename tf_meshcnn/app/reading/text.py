@@ -6,6 +6,8 @@ ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252",
 
 
 def decode_text(data: bytes) -> str:
+    if data.isascii() and b"\0" not in data:  # UTF-16 can be ASCII too, but for its zeros
+        return data.decode()
     import chardet  # it takes a tenth of a second to start, which binary files need not pay
 
     found = chardet.detect(data, include_encodings=ENCODINGS, max_bytes=len(data) + 1)

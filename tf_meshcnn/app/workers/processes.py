@@ -18,6 +18,7 @@ from tf_meshcnn.app.running.heap import reuse_freed_memory
 from tf_meshcnn.app.running.process import exit_on_signals, exit_quickly, hide_warnings
 from tf_meshcnn.app.workers.task import Lost, call_packed, packed
 
+OPENCV_THREADS_VARIABLE = "OPENCV_FOR_THREADS_NUM"  # or every worker would start a thread for each of all the cores
 WATCH_SECONDS = 0.5
 GRACE_SECONDS = 2  # for a task that is told to stop, to clear its draft away
 
@@ -46,7 +47,7 @@ class _Worker:
 
     def __init__(self, function: bytes, own_cores: int) -> None:
         self._function = function
-        self._environment = {CORES_VARIABLE: str(own_cores)}
+        self._environment = dict.fromkeys((CORES_VARIABLE, OPENCV_THREADS_VARIABLE), str(own_cores))
         self._executor: Any = None
         self._process_id: Any = None
         self._running: Any = None
