@@ -8,6 +8,7 @@ import numpy as np
 
 from skin3d_tf.config import Config
 from skin3d_tf.detection.boxes import Found, averaged, centres, joined, sizes, suppress
+from skin3d_tf.detection.gutters import without_gutters
 from skin3d_tf.detection.looks import LOOK_TILE_PX, VIEW_COUNT, WIDE_TILE_PX, Look, looked_at, side_for
 from skin3d_tf.detection.runner import tile_detector
 from skin3d_tf.detection.screen_marks import SCREEN_TILE_PX, STRIDE_PX, USUAL_SIDE_PX
@@ -40,7 +41,7 @@ def odds(scores: np.ndarray | float) -> np.ndarray:
 def marked(screen: TileDetector, image: np.ndarray, border: int, used: np.ndarray | None = None) -> Found:
     """The screen's rough boxes. `used` is as for `find_boxes`, and without it the picture gets a rim of `border`."""
     if used is not None:
-        return find_boxes(screen, image, SCREEN_TILING, used)
+        return find_boxes(lambda tile: screen(without_gutters(tile)), np.maximum(image, 1), SCREEN_TILING, used)
     marks = find_boxes(screen, VIEWS[0].of(image, border), SCREEN_TILING)
     return VIEWS[0].undone(marks, image, STRIDE_PX)  # a lesion on the frame may get its mark in the cell beyond it
 

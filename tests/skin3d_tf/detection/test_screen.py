@@ -62,6 +62,18 @@ def test_the_screen_loses_no_plain_lesion_at_an_edge_or_between_tiles(exhaustive
     np.testing.assert_allclose(found_places(replace(DEFAULT, exhaustive=exhaustive)), SPOTS[:, :2], atol=2.5)
 
 
+@pytest.mark.parametrize("colour", [(190, 125, 110), (0, 0, 0)])
+def test_the_screen_marks_a_lesion_in_a_charts_corner_as_it_does_in_the_middle(colour):
+    spots = np.array([(60, 160, 9), (240, 160, 9)])
+    image = samples.skin_image(320, spots, colour)
+    chart = cv2.fillPoly(np.zeros((320, 320), np.uint8), [np.array([(40, 160), (320, 0), (320, 320)])], 1)
+    image *= chart[..., None]
+    used = chart.reshape(40, 8, 40, 8).any((1, 3))
+    marks = screened.marked(tile_screen(), image, cv2.BORDER_CONSTANT, used)
+    sure = centres(marks.boxes[marks.scores > 0.7])
+    np.testing.assert_allclose(sure[np.argsort(sure[:, 0])], spots[:, :2], atol=3)
+
+
 def test_a_crowded_picture_is_searched_whole(monkeypatch):
     monkeypatch.setattr(screened, "CROWDED", 0)
     monkeypatch.setattr(screened, "looked_at", None)
