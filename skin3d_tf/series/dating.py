@@ -17,10 +17,10 @@ REMEDY = "give the visits oldest first, or say with --dates that this order is r
 
 
 def _path_of(album: Album, visit: int) -> Path:
-    """Its folder, or else its first file without the suffix."""
+    """Its folder, or else its first file."""
     first = album.captures(visit)[0]
     path = Path(album.sources[first].path).absolute()
-    return next((own for own in path.parents if own.name and own.name == album.folders[first]), path.with_suffix(""))
+    return next((own for own in path.parents if own.name and own.name == album.folders[first]), path)
 
 
 def _date_taken(album: Album, visit: int) -> date | None:

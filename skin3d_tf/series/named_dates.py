@@ -79,7 +79,7 @@ def _backwards(texts: Sequence[str | None]) -> tuple[int, int] | None:
 
 
 def dates_in(paths: Sequence[PurePath]) -> Named:
-    """From each visit's path, without a suffix."""
+    """From each visit's folder or file. A year of two digits counts only in a folder that has no other name."""
     days, months = (_own([list(map(find, path.parts)) for path in paths]) for find in (_days_in, _months_in))
     certain = [own[0] if len(set(own)) == 1 else None for own in zip(*_readings(days))]
     return Named(certain, _backwards(days) or _backwards(months))

@@ -111,6 +111,8 @@ def _lay_on_subjects(series: Series, history: History, track: int, captures: lis
         subjects = int(before.members[track]), int(after.members[track])
         here, there = (series.side_of(series.visits[capture]) for capture in pair)
         warp, turn_shown = on_their_subjects(here, there, subjects)
+        if pair in series.aligned_by_hand:
+            warp, turn_shown = series.overlaps[pair], False
         after.axes[track] = before.axes[track] @ warp.maps[0]
         after.spread[track] = SPOT_ERROR_MM if turn_shown else FIRM_MM
 
@@ -122,8 +124,9 @@ def in_close_ups(series: Series) -> tuple[Series, list[int], np.ndarray]:
         A series of those tracks alone; their indices in `series`; and their captures, as `best_views` gives them.
     """
     found = _close_ups_of(series) if series.album.has_several else {}
+    by_skin = series.overlaps.keys() - series.aligned_by_hand
     paths = {track: sorted(views.values()) for track, views in found.items()}
-    paths = {track: path for track, path in paths.items() if not set(pairwise(path)) <= set(series.overlaps)}
+    paths = {track: path for track, path in paths.items() if not set(pairwise(path)) <= by_skin}
     history = History([Entries.unknown(len(paths)) for _ in series.visits])
     captures = np.repeat(np.unique(series.visit_of, return_index=True)[1][:, None], len(paths), 1)
     for column, path in enumerate(paths.values()):

@@ -14,6 +14,7 @@ const REACH_PX = 12; // of a click on a marker
 const DRAWING_WIDTHS = 2.5; // of a lesion, across the view in which its outline is drawn
 const LEAST_DRAWING_MM = 15;
 const COVERED_UNDER_PX = 120; // a caption would hide a picture that is less high, such as a close-up
+const LETTER_PX = 8.5; // of a caption, at most on average
 const NAMED_FROM_PX = 220; // of a picture's width on the screen
 /** @type {Map<number, Promise<import("three").Mesh[]>>} */
 const loading = new Map();
@@ -164,7 +165,11 @@ export class Pane {
       const [[left, top], [right, bottom]] = bounds.map((corner) => this.view.project(corner));
       const words = [Math.abs(right - left) > NAMED_FROM_PX && name, remark.split(":")[0]].filter(Boolean);
       const below = Math.abs(bottom - top) < COVERED_UNDER_PX;
-      if (words.length) pill(context, words.join(": "), (left + right) / 2, Math.max(top, bottom) + (below ? 14 : -14));
+      const [text, middle] = [words.join(": "), (left + right) / 2];
+      if (!text || Math.max(left, right) < 0 || Math.min(left, right) > this.view.width) continue;
+      const half = (text.length * LETTER_PX) / 2;
+      const x = Math.max(half, Math.min(middle, this.view.width - half));
+      pill(context, text, x, Math.max(top, bottom) + (below ? 14 : -14));
     }
   }
 

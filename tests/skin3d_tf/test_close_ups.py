@@ -9,6 +9,7 @@ from skin3d_tf.lesions.lesion import Lesion
 from skin3d_tf.lesions.measure import measure_in_photograph
 from skin3d_tf.results.ranking import state_of
 from skin3d_tf.results.track import track_files
+from skin3d_tf.series.by_hand import align_by_points
 from skin3d_tf.series.close_up_change import NO_SCALE, close_up_change
 from skin3d_tf.series.correct import correct, mark_of
 from skin3d_tf.series.corrections import Edit
@@ -276,3 +277,16 @@ def test_overviews_compare_the_neighbours_that_two_close_ups_show_only_in_passin
     assert [state_of(track) for track in tracks] == ["stable"] * len(moles)
     assert [seen.capture for seen in tracks[list(moles).index((110, 130))]] == [1, 3]
     assert [seen.capture for seen in tracks[-1]] == [0, 2]
+
+
+def test_close_ups_that_a_person_turned_keep_that_turn_and_their_own_scales(tmp_path, monkeypatch):
+    growths = {"1/IMG_0001.jpg": 1.0, "1/IMG_0002.jpg": 1.0, "2/IMG_0001.jpg": 1.4}
+    series = follow(folders_of_close_ups(tmp_path, monkeypatch, growths), same_person=True)
+    places = [(120, 130), (140, 130)]
+    points = np.array([pixels(view(0, 6), places), pixels(view(1.0, 6 * 1.2), places)])  # clicked a fifth too far apart
+    align_by_points(series, (0, 2), np.dstack([points, np.zeros((2, 2))]))
+    series.history.drop_empty()
+    first, later = list_tracks(series)[0]
+    turn = np.linalg.pinv(first.axes[:, :2]) @ later.axes[:, :2]
+    assert np.arctan2(turn[0, 1], turn[0, 0]) == pytest.approx(1.0, abs=0.01)
+    assert "grew" in later.change.kinds and later.change.ratio == pytest.approx(1.4, abs=0.08)

@@ -32,7 +32,7 @@ def album(tmp_path):
     ("name", "day"),
     [
         *((name, date(2025, 3, 31)) for name in ("2025-03-31", "back 2025_03_31", "20250331", "31 March 2025")),
-        *((name, None) for name in ("2025", "03-04-2025", "visit 3", "12345678", "1 2 3", "")),
+        *((name, None) for name in ("2025", "03-04-2025", "visit 3", "12345678", "1 2 3", "1_1_12.jpg", "")),
     ],
 )
 def test_a_name_gives_only_a_date_that_is_certain(name, day):
