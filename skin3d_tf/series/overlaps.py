@@ -13,7 +13,7 @@ from skin3d_tf.skin.skins import PhotographedSkin
 from skin3d_tf.tracking.close_ups import off_lesions
 from skin3d_tf.tracking.register.features import Features, feature_seeds, features_of
 from skin3d_tf.tracking.register.grain import grow_by_grain
-from skin3d_tf.tracking.register.growth import register
+from skin3d_tf.tracking.register.growth import FEWEST_ANCHORS, register
 from skin3d_tf.tracking.register.pattern import Pattern
 from skin3d_tf.tracking.register.picture import Picture, warp_of
 from skin3d_tf.tracking.register.survey import Pair, Survey
@@ -88,7 +88,8 @@ class _Finder:
             return [asdict(self._register(pairs[row])) for row in progress(rows, "pairs of pictures")]
 
         warps = (Warp(**columns) for columns in self._series.memo.each("overlaps", inputs, compute))
-        return {pair: warp for pair, warp in zip(pairs, warps) if warp}
+        fewest = FEWEST_ANCHORS + np.log2(max(len(pairs), 1))  # each doubling of the tries gives chance one more
+        return {pair: warp for pair, warp in zip(pairs, warps) if len(warp) >= fewest}
 
 
 def _left_open(pairs: Sequence[Pair], overlaps: Overlaps, visit_of: Sequence[int]) -> list[Pair]:

@@ -15,6 +15,8 @@ from skin3d_tf.tracking.register.warp import OWN_MM, Sites, Warp
 WORKING_PX = 1200  # the long side, at which a portrait still shows pores
 SURROUND_PX = 11  # the grain is what differs from the median over this, which leaves no halo beside an edge
 FINEST_PX = 0.9  # the Gaussian that takes out the sensor's noise
+WELL_LIT = 230  # the grey level of skin for which that is enough
+MOST_FINEST_PX = 1.7
 CONTRAST_PX = 3.5  # the one over which contrast is evened
 BLACK_LEVELS = 8  # are added to a brightness, to quiet the noise of black
 QUIETEST = 0.004  # in log brightness: one step of an 8-bit image at middle grey. Less is not raised to full contrast
@@ -55,6 +57,7 @@ class Picture:
     warm: np.ndarray
     pixel_mm: float
     from_any_side: bool = False
+    finest_px: float = FINEST_PX
 
     @classmethod
     def of(cls, skin: PhotographedSkin) -> "Picture":
@@ -72,13 +75,20 @@ class Picture:
         """Its width and height."""
         return np.array(self.grey.shape[::-1])
 
+    def quieted(self) -> "Picture":
+        """With its grain smoothed as far as its skin is dark. The noise is as strong there, and the grain is not."""
+        level = np.median(self.grey[::4, ::4][self.warm[::4, ::4]]) if self.warm[::4, ::4].any() else WELL_LIT
+        finest_px = FINEST_PX * np.sqrt(WELL_LIT / (level + 1))
+        return replace(self, finest_px=float(np.clip(finest_px, FINEST_PX, MOST_FINEST_PX)))
+
     def reduced(self, factor: float) -> "Picture":
         factor = min(factor, *self.grey.shape)
         grey, warm = (
             cv2.resize(layer, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
             for layer in (self.grey, self.warm.view(np.uint8))
         )
-        return replace(self, grey=grey, warm=warm > 0, pixel_mm=factor * self.pixel_mm)
+        finest_px = max(self.finest_px / factor, FINEST_PX)
+        return replace(self, grey=grey, warm=warm > 0, pixel_mm=factor * self.pixel_mm, finest_px=finest_px)
 
     def around(self, point: np.ndarray, reach_px: int) -> tuple["Picture", np.ndarray]:
         """The part of it near a point, whose grain costs far less; and where the point lies in that."""
@@ -99,7 +109,7 @@ class Picture:
         detail = (self.grey - surround) / (surround + BLACK_LEVELS)
         if self.from_any_side:
             detail[_contours(median)] = 0
-        return cv2.GaussianBlur(detail, (0, 0), FINEST_PX).astype("f2")
+        return cv2.GaussianBlur(detail, (0, 0), self.finest_px).astype("f2")
 
     def darkest_specks(self, most: int) -> tuple[np.ndarray, np.ndarray]:
         """The x and y (k, 2) of its darkest spots, however foreshortened they are, and their darkness (k,)."""

@@ -53,7 +53,7 @@ class Survey:
     """`picture` gives a capture's. `visit_of` has each capture's visit."""
 
     def __init__(self, picture: Callable[[int], Picture], visit_of: Sequence[int]) -> None:
-        self._picture = cache(lambda index: replace(picture(index), from_any_side=True))
+        self._picture = cache(lambda index: replace(picture(index), from_any_side=True).quieted())
         self._visit_of = visit_of
         self._triangles = cache(lambda index: triangles_of(self._picture(index)))
 
