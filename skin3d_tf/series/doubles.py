@@ -23,7 +23,7 @@ from skin3d_tf.tracking.stages import THERE, Fates
 
 CENTRE_ERROR = 1 / WORKING_PX  # of a picture's long side, by which two lines of sight to one lesion miss each other
 SEARCHED_ERRORS = 8.0
-MOST_CHANCE = 0.005  # a wrong join would hide a lesion
+MOST_CHANCE = 0.003  # a wrong join would hide a lesion
 VIEWS_TRIED = 2  # of the pairs of two tracks' sightings, those from the likest sides
 
 

@@ -236,7 +236,7 @@ class Series:
 
         def measure(rows: list[int]) -> list[dict[str, Any]]:
             first, second = (self._side(index, np.empty(0, int)) for index in (earlier, later))
-            found = optics_between(first, second, overlap).forward(sites[np.array(rows)])
+            found = optics_between(first, second, overlap, from_any_side=True).forward(sites[np.array(rows)])
             return [vars(found[row : row + 1]) for row in range(len(rows))]
 
         kept = self.memo.each("optics", [(pair, point) for point in sites.points.tolist()], measure)

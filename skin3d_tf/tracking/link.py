@@ -15,7 +15,7 @@ from skin3d_tf.tracking.pairing import errors_mm, pair_lesions
 from skin3d_tf.tracking.placing import one_in_the_other
 from skin3d_tf.tracking.register.features import with_grain
 from skin3d_tf.tracking.register.growth import darker_by, grow, register
-from skin3d_tf.tracking.register.warp import OWN_MM, SPOT_ERROR_MM, Guess, Warp, scales_of
+from skin3d_tf.tracking.register.warp import BEYOND_ERROR, OWN_MM, SPOT_ERROR_MM, Guess, Warp, scales_of
 from skin3d_tf.tracking.stages import ABSENT, THERE, UNSEEN, Fates, Link, Pair, Side
 from tf_meshcnn.mesh.core import tangent_axes
 
@@ -29,6 +29,7 @@ PLAIN_STRETCH = 2.2
 # Further from its anchors than this, a fifth of such a warp's pairs were wrong: the stretched, and the unlike in size.
 AMID_SPACINGS = 3.0
 LIKE_SIZE = 1.25
+BARE_SPACINGS = 0.5  # further beyond them, two in three of the places that looked bare were other skin
 PAIRING_ROUNDS = 3
 SURE = 0.95  # a pair of lesions that is this likely is an anchor too
 ENOUGH_KNOWN = 100
@@ -36,7 +37,7 @@ ENOUGH_SPOTS = 100  # fewer cover a freckled nose and not the cheeks, so the gra
 NEEDED_WITHIN_MM = 45.0
 UNDERSTATED_ODDS = 2.7  # wrong matches over those that the model expects, on generated freckles and on real bodies
 OPTICS_SAMPLES = 160
-ROUGH_OPTICS_SAMPLES = 20  # for a pair among others. Those in which lesions are compared are measured again
+ROUGH_OPTICS_SAMPLES = 30  # for a pair among others. Those in which lesions are compared are measured again
 # Two whole bodies are one person's if this many spots agree, or this share of the lesions surely, if there are enough.
 PROVING_ANCHORS = 200
 LEAST_MATCHED = 0.4
@@ -109,9 +110,8 @@ def _unstretched(way: _Way, rows: np.ndarray) -> np.ndarray:
 
 def _amid(warp: Warp, side: Side, lesions: np.ndarray) -> np.ndarray:
     """Which lesions have three anchors within a few times their usual spacing. One or two may rest on the lesion."""
-    spacing_mm = np.median(warp.tree.query(warp.keys, [2])[0])
     third_mm = warp.tree.query(side.sites[lesions].keys, 3)[0][:, 2]
-    return third_mm < AMID_SPACINGS * spacing_mm + side.diameters[lesions] / 2
+    return third_mm < AMID_SPACINGS * warp.spacing_mm + side.diameters[lesions] / 2
 
 
 def _credible(way: _Way, warp: Warp, rows: np.ndarray, partners: np.ndarray) -> np.ndarray:
@@ -223,8 +223,10 @@ def _darkest(side: Side, anchors: Warp, most: int) -> Warp:
     return Warp(sites.points, anchors.normals, reach, anchors.maps)
 
 
-def optics_between(first: Side, second: Side, warp: Warp, samples: int = OPTICS_SAMPLES) -> OpticsField:
-    return OpticsField(first.skin, second.skin, _darkest(first, warp, samples))
+def optics_between(
+    first: Side, second: Side, warp: Warp, from_any_side: bool, samples: int = OPTICS_SAMPLES
+) -> OpticsField:
+    return OpticsField(first.skin, second.skin, _darkest(first, warp, samples), from_any_side)
 
 
 def _free_of_partners(way: _Way, taken: np.ndarray, centre: np.ndarray, steps: np.ndarray) -> np.ndarray:
@@ -295,6 +297,14 @@ def _judge(way: _Way, back: _Way, optics: Optics, pair: Pair) -> None:
     fates.confidence[too_vague] = UNDECIDED
 
 
+def _doubt_beyond(way: _Way, warp: Warp) -> None:
+    """Bare skin beyond the last anchors may be that of an arm in front, whose edge is too faint to be seen."""
+    rows = np.flatnonzero(way.fates.verdicts == ABSENT)
+    beyond_mm = warp.doubt_mm(way.first.sites[way.first.open[rows]]) / BEYOND_ERROR
+    rows = rows[beyond_mm > BARE_SPACINGS * warp.spacing_mm]
+    way.fates.verdicts[rows], way.fates.confidence[rows] = UNSEEN, UNDECIDED
+
+
 def _join_found(way: _Way, back: _Way) -> None:
     for row in way.single[way.fates.verdicts[way.single] == THERE]:
         others = back.single
@@ -351,9 +361,13 @@ def link_by_skin(pair: Pair) -> Link:
         shares_skin = bool(len(warp))
 
     samples = ROUGH_OPTICS_SAMPLES if pair.from_any_side else OPTICS_SAMPLES
-    optics = optics_between(first, second, _with(warp, forward.pairs(SURE)) if coloured else Warp.empty(), samples)
+    spots = _with(warp, forward.pairs(SURE)) if coloured else Warp.empty()
+    optics = optics_between(first, second, spots, pair.from_any_side, samples)
     _judge(forward, backward, optics.forward(first.sites[first.open]), pair)
     _judge(backward, forward, optics.backward(second.sites[second.open]), pair)
+    if pair.from_any_side and pair.overlap:
+        _doubt_beyond(forward, pair.overlap)
+        _doubt_beyond(backward, pair.overlap.reversed())
     return Link(_calibrated(forward.fates), _calibrated(backward.fates), scale, shares_skin)
 
 

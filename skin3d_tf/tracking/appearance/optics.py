@@ -6,8 +6,10 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from skin3d_tf.skin.atlas import covered
+from skin3d_tf.skin.lines import LEVELS_PER_NAT
 from skin3d_tf.skin.skins import Skin
-from skin3d_tf.tracking.appearance.shading import blurred
+from skin3d_tf.tracking.appearance.shading import blurred, radii
+from skin3d_tf.tracking.register.ties import LEAST_CORRELATION, standardised
 from skin3d_tf.tracking.register.warp import Columns, Sites, Warp
 from tf_meshcnn.mesh.core import tangent_axes
 
@@ -18,6 +20,7 @@ SAMPLE_BLUR_MM = 0.6
 FEWEST_SAMPLES = 5
 NEAR_SAMPLES = 15
 MOST_BLUR_MM2 = 4.0
+MOST_RIM_STEP = 0.3  # in log brightness
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,16 +78,30 @@ def _sampled_optics(patches: list[np.ndarray]) -> Optics:
     return Optics(blur * SAMPLE_STEP_MM**2, np.exp(gain.clip(-1, 1)), np.log(skins[1] / skins[0]))
 
 
-class OpticsField:
-    """The optics around any site: the median over the nearest spots that both visits show, since most do not change."""
+def _one_spot(patches: list[np.ndarray]) -> np.ndarray:
+    """Which pairs of patches show the same spot, and no edge of the body."""
+    greys = [np.log(own.mean(3, dtype="f4") + 1) for own in patches]
+    rim = radii(SAMPLE_PX) > SAMPLE_PX // 2
+    even = [np.ptp(own[:, rim], axis=1) < MOST_RIM_STEP for own in greys]
+    looks = (standardised(LEVELS_PER_NAT * own.reshape(-1, SAMPLE_PX**2))[0] for own in greys)
+    return even[0] & even[1] & (np.einsum("kn,kn->k", *looks) > LEAST_CORRELATION)
 
-    def __init__(self, first: Skin, second: Skin, spots: Warp) -> None:
+
+class OpticsField:
+    """The optics around any site: the median over the nearest spots that both visits show, since most do not change.
+
+    Between views `from_any_side`, half of the darkest spots may be hidden in one, or be the body's edge.
+    """
+
+    def __init__(self, first: Skin, second: Skin, spots: Warp, from_any_side: bool = False) -> None:
         steps = SAMPLE_STEP_MM * tangent_axes(spots.normals)
         patches = [
             first.patches(spots.points, steps, SAMPLE_PX, hair=False),
             second.patches(spots.reach, steps @ spots.maps, SAMPLE_PX, hair=False),
         ]
         whole = (covered(patches[0]) & covered(patches[1])).all((1, 2))
+        if from_any_side:
+            whole &= _one_spot(patches)
         self._spots = spots[whole]
         self._patches = [own[whole] for own in patches]
         self._samples = Optics.unchanged(len(self._spots))

@@ -15,7 +15,7 @@ from skin3d_tf.tracking.register.warp import OWN_MM, Sites, Warp
 WORKING_PX = 1200  # the long side, at which a portrait still shows pores
 SURROUND_PX = 11  # the grain is what differs from the median over this, which leaves no halo beside an edge
 FINEST_PX = 0.9  # the Gaussian that takes out the sensor's noise
-WELL_LIT = 230  # the grey level of skin for which that is enough
+WELL_LIT = 150  # the grey level of skin for which that is enough
 MOST_FINEST_PX = 1.7
 CONTRAST_PX = 3.5  # the one over which contrast is evened
 BLACK_LEVELS = 8  # are added to a brightness, to quiet the noise of black
@@ -78,7 +78,7 @@ class Picture:
     def quieted(self) -> "Picture":
         """With its grain smoothed as far as its skin is dark. The noise is as strong there, and the grain is not."""
         level = np.median(self.grey[::4, ::4][self.warm[::4, ::4]]) if self.warm[::4, ::4].any() else WELL_LIT
-        finest_px = FINEST_PX * np.sqrt(WELL_LIT / (level + 1))
+        finest_px = FINEST_PX * WELL_LIT / (level + 1)
         return replace(self, finest_px=float(np.clip(finest_px, FINEST_PX, MOST_FINEST_PX)))
 
     def reduced(self, factor: float) -> "Picture":

@@ -110,6 +110,11 @@ class Warp(Sites):
     def tree(self) -> cKDTree:
         return cKDTree(self.keys, balanced_tree=False)
 
+    @cached_property
+    def spacing_mm(self) -> float:
+        """From an anchor to the next, as a rule."""
+        return float(np.median(self.tree.query(self.keys, [2])[0]))
+
     @property
     def mirrors_the_plane(self) -> bool:
         """Between two photographs."""
