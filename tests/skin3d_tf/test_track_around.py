@@ -10,7 +10,10 @@ from PIL import Image
 from experiments import trunk
 from skin3d_tf import follow
 from skin3d_tf.series.history import History
+from skin3d_tf.skin.scans import Photograph
+from skin3d_tf.skin.skins import PhotographedSkin
 from skin3d_tf.synthesis.drawing import dots, noise
+from skin3d_tf.tracking.appearance.optics import OpticsField
 from skin3d_tf.tracking.link import link_by_skin
 from skin3d_tf.tracking.register.cameras import cameras_of
 from skin3d_tf.tracking.register.picture import on_the_plane
@@ -115,3 +118,16 @@ def test_far_from_its_ties_a_warp_pairs_only_lesions_of_a_like_size(tmp_path, mo
     overlap = Warp(sites.points, sites.normals, sites.points, np.tile(np.eye(3), (len(sites), 1, 1)))
     link = link_by_skin(Pair(*sides, np.empty((0, 2), int), True, overlap=overlap, among_others=True))
     assert (link.forward.partners[0] == 0) == paired
+
+
+def test_spots_that_one_side_hides_say_nothing_of_the_optics(tmp_path):
+    shown = dict(list(freckles.MOLES.items())[:5])
+    camera = freckles.view()
+    paths = [tmp_path / "all.jpg", tmp_path / "some.jpg"]
+    for path, moles in zip(paths, (freckles.MOLES, shown)):
+        freckles.photograph(path, freckles.plain_skin(moles), camera)
+    skins = [PhotographedSkin(Photograph(path), 0.25) for path in paths]
+    sites = on_the_plane(0.25 * freckles.pixels(camera, list(freckles.MOLES)))
+    spots = Warp(sites.points, sites.normals, sites.points, np.tile(np.eye(3), (len(sites), 1, 1)))
+    assert OpticsField(*skins, spots).forward(sites).gain.max() < 0.6
+    assert OpticsField(*skins, spots, from_any_side=True).forward(sites).gain == pytest.approx(1, abs=0.05)

@@ -43,6 +43,13 @@ def test_views_sixty_degrees_apart_are_tied_far_into_their_foreshortened_sides(t
     assert degrees.min() < -8 and degrees.max() > 68
 
 
+def test_dark_skin_is_tied_under_the_cameras_noise():
+    rng = np.random.default_rng(0)
+    skin = (mottled(rng, trunk.SKIN_PX)[..., None] * SKIN / 255).astype("f4")
+    greys = [0.35 * view.photograph(skin, rng).mean(2) + rng.normal(0, 2, view.size_px[::-1]) for view in VIEWS[:2]]
+    assert len(Survey(list(map(picture, greys)).__getitem__, [0, 0]).ties([(0, 1)])[0, 1]) > 400
+
+
 def test_the_far_side_and_another_person_are_not_tied(tied):
     assert set(tied) <= {(0, 1), (1, 2)}
 
