@@ -42,7 +42,7 @@ def _size_mm(series: Series, index: int) -> np.ndarray:
 def _tied(series: Series, own: list[int], pairs: list[Pair]) -> dict[Pair, Ties]:
     """The ties among some captures. Two that have none may both be tied to a picture of another visit."""
     size_mm = cache(lambda index: _size_mm(series, index))
-    tied = {}
+    tied: dict[Pair, Ties] = {}
     for pair in pairs:
         first, second = map(size_mm, pair)
         ties = ties_of(series.overlaps[pair], first.max(), second.max())
@@ -68,7 +68,7 @@ def _fit(series: Series, own: list[int], pairs: list[Pair]) -> list[dict[str, An
         captures = np.flatnonzero(groups == group)
         place = captures.tolist().index
         among = {(place(one), place(other)): ties for (one, other), ties in tied.items() if one in captures}
-        sizes_mm = np.array([_size_mm(series, index) for index in captures])
+        sizes_mm = np.array([_size_mm(series, index) for index in captures.tolist()])
         found.append(asdict(Sitting(captures, sizes_mm, *cameras_of(among, len(captures)))))
     return found
 

@@ -129,8 +129,8 @@ def best_tie(
     ties, holds = fitted(parts[0].grain, parts[1].grain, Ties(here, there, maps, np.zeros(len(maps))))
     if not holds.any():
         return Ties.empty(), 1.0
-    tie = ties[np.where(holds, ties.correlation, 0).argmax(keepdims=True)]
-    larger_first = (*parts, tie) if np.linalg.det(tie.maps[0]) < 1 else (*parts[::-1], tie.reversed())
-    witnesses = len(spread(*larger_first, Ties.empty()))
+    tie = ties[np.argsort(holds * ties.correlation)[-1:]]
+    larger = int(np.linalg.det(tie.maps[0]) >= 1)  # the picture with more cells on that skin
+    witnesses = len(spread(parts[larger], parts[1 - larger], tie.reversed() if larger else tie, Ties.empty()))
     share = (1 - tie.correlation[0]) / (1 - USUAL_CORRELATION) * np.exp(-WITNESS_NATS * witnesses)
     return Ties(pixels[:1], pixels[1:], tie.maps, tie.correlation), float(share)
