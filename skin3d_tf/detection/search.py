@@ -29,7 +29,7 @@ MOST_ZOOM = 8
 RARITY_POWER = 3  # about how steeply lesions get rarer with their size
 FINE_BORDER = cv2.BORDER_REFLECT
 COARSE_BORDER = cv2.BORDER_REPLICATE  # a lesion that fills the picture would touch its own mirror image
-HALVED = 0.6  # a box at the frame that is less deep than this share of its length is half mirror image
+HALVED = 0.75  # a box at the frame that is less deep than this share of its length is half mirror image
 VIEWED_PIXELS = 2_000_000  # of all pairs' first views, as searched. A large photograph gets one pair, for speed
 
 
