@@ -139,7 +139,7 @@ def rough_boxes_in(image: np.ndarray, config: Config) -> Found:
     usual = replace(config, threshold=DEFAULT.threshold, exhaustive=False)
     if not (searches := _screened(usual)):
         return boxes_in(image, usual, None)
-    return _at_all_scales(image, usual, searches[0].roughly, searches[1], COARSER_SEARCHES)
+    return _at_all_scales(image, usual, partial(_doubting_mirrored, searches[0].roughly), searches[1], COARSER_SEARCHES)
 
 
 def _in_whole_views(config: Config, searched_pixels: float) -> tuple[Search, Search]:
