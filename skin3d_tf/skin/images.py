@@ -112,7 +112,7 @@ def _pixels(image: Image.Image) -> np.ndarray:
     pixels = np.empty((image.height, image.width, 3), np.uint8)
     for top in range(0, image.height, ROWS_AT_ONCE):
         rows = pixels[top : top + ROWS_AT_ONCE]
-        rows[:] = image.crop((0, top, image.width, top + len(rows))).convert("RGB")
+        rows[:] = np.asarray(image.crop((0, top, image.width, top + len(rows))).convert("RGB"))
     pixels.flags.writeable = False
     return pixels
 
