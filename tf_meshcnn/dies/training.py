@@ -16,7 +16,7 @@ from tf_meshcnn.learning import loop, schedule
 from tf_meshcnn.learning.held_out import SEEN, seen_in_training
 from tf_meshcnn.nets.die import Architecture, DieNetwork, build_network
 
-ARCHITECTURE = Architecture(ridges=3)
+ARCHITECTURE = Architecture(ridges=3, placing=True)
 STEPS = 5000
 RATE = 4e-3
 FINE_TUNING_RATE = 5e-4
@@ -32,14 +32,16 @@ def objective(network: DieNetwork, batch: pipeline.Tensors) -> tf.Tensor:
     found = network(batch)
     heights = batch["heights"]
     sides = tf.broadcast_to(tf.sigmoid(heights / EDGE_MM), tf.shape(found["region"]))
-    per_vertex = tf.nn.sigmoid_cross_entropy_with_logits(sides, found["region"])
-    region = tf.reduce_mean((1 + NEAR_LINE_WEIGHT * tf.exp(-tf.square(heights))) * per_vertex)
+    weights = 1 + NEAR_LINE_WEIGHT * tf.exp(-tf.square(heights))
+    region = tf.reduce_mean(weights * tf.nn.sigmoid_cross_entropy_with_logits(sides, found["region"]))
+    place = tf.reduce_mean(weights * tf.nn.sigmoid_cross_entropy_with_logits(sides, found["place"]))
+    prepared = tf.cast(tf.reduce_any(heights > 0), tf.float32)
 
     apart = tf.range(pipeline.WINDOW_SAMPLES, dtype=tf.float32) - batch["columns"][:, None]
     targets = tf.exp(-0.5 * tf.square(apart / TARGET_SAMPLES))
     targets /= tf.maximum(tf.reduce_sum(targets, 1, keepdims=True), 0.5)
     ridge = -tf.reduce_mean(tf.reduce_sum(targets * tf.nn.log_softmax(found["ridge"]), -1))
-    return region + RIDGE_WEIGHT * ridge
+    return region + prepared * place + RIDGE_WEIGHT * ridge
 
 
 def _score(predict: Any, graphs: Any) -> dict[str, float]:

@@ -25,6 +25,7 @@ class Architecture:
     gradients: how many learned features of a block have their gradients taken.
     strides: for each layer of the ridge network, how many (stations, samples) away its two neighbours are.
     regions, ridges: how many networks of each kind there are. These members start from different weights.
+    placing: whether a region network has a second head, which takes for granted that the scan has a preparation.
     """
 
     spacings_mm: Sequence[float] = (0.6, 1.3, 2.8)
@@ -35,6 +36,7 @@ class Architecture:
     strides: Sequence[Sequence[int]] = ((1, 0), (0, 3), (2, 0), (0, 8), (4, 0), (0, 1))
     regions: int = 1
     ridges: int = 1
+    placing: bool = False
 
 
 def _small() -> tf_keras.initializers.Initializer:
@@ -107,7 +109,7 @@ class GradientBlock(tf_keras.layers.Layer):
 
 
 class RegionNetwork(tf_keras.layers.Layer):
-    """Graph -> (n,) logits of lying on a preparation, above its finish line."""
+    """Graph -> (n,) logits of lying on a preparation, above its finish line; and the same, given that there is one."""
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
@@ -124,8 +126,9 @@ class RegionNetwork(tf_keras.layers.Layer):
         self.downs = [Dense(width) for width in widths[1:]]
         self.ups = [Dense(width) for width in widths[:-1]]
         self.head = Dense(1, kernel_initializer=_small())
+        self.placing = [Dense(widths[0], "relu"), Dense(1, kernel_initializer=_small())] if architecture.placing else []
 
-    def call(self, graph: Graph) -> tf.Tensor:
+    def call(self, graph: Graph) -> tuple[tf.Tensor, tf.Tensor]:
         levels = [make_level(graph["vertices"], graph["mesh"], graph["ring1"])]
         parents = []
         for cell_mm in self.architecture.spacings_mm[1:]:
@@ -151,7 +154,11 @@ class RegionNetwork(tf_keras.layers.Layer):
             x = skips[depth] + tf.gather(self.ups[depth](normalise(x)), parents[depth])
             for block in self.decoders[depth]:
                 x = block(x, levels[depth], directions[depth])
-        return 2 * self.head(x)[:, 0]
+        region = 2 * self.head(x)[:, 0]
+        if not self.placing:
+            return region, region
+        hidden, head = self.placing
+        return region, 2 * head(hidden(x))[:, 0]
 
 
 class RidgeNetwork(tf_keras.layers.Layer):
@@ -199,7 +206,7 @@ class RidgeNetwork(tf_keras.layers.Layer):
 class DieNetwork(tf_keras.Model):
     """All members of both parts, which are trained and stored together.
 
-    Takes a graph with `slopes`; gives `region` (members, n) and `ridge` (members, s, w).
+    Takes a graph with `slopes`; gives `region` and `place` (members, n), and `ridge` (members, s, w).
     """
 
     ring_numbers = (1,)
@@ -211,14 +218,15 @@ class DieNetwork(tf_keras.Model):
         self.more_regions = [RegionNetwork(architecture) for _ in range(1, architecture.regions)]
         self.more_ridges = [RidgeNetwork(architecture) for _ in range(1, architecture.ridges)]
 
-    def regions(self, graph: Graph) -> tf.Tensor:
-        return tf.stack([member(graph) for member in (self.region, *self.more_regions)])
+    def regions(self, graph: Graph) -> dict[str, tf.Tensor]:
+        regions, places = zip(*(member(graph) for member in (self.region, *self.more_regions)))
+        return {"region": tf.stack(regions), "place": tf.stack(places)}
 
     def ridges(self, slopes: tf.Tensor) -> tf.Tensor:
         return tf.stack([member(slopes) for member in (self.ridge, *self.more_ridges)])
 
     def call(self, graph: Graph) -> dict[str, tf.Tensor]:
-        return {"region": self.regions(graph), "ridge": self.ridges(graph["slopes"])}
+        return self.regions(graph) | {"ridge": self.ridges(graph["slopes"])}
 
 
 def build_network(architecture: Architecture) -> DieNetwork:

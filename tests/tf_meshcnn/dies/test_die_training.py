@@ -88,6 +88,20 @@ def test_a_varied_stretch_keeps_its_label_on_the_bend():
         assert (slopes[:, :-2] - slopes[:, 2:]).argmax(1) + 1 == pytest.approx(varied["columns"].numpy(), abs=1.01)
 
 
+def test_thickening_moves_the_preparation_outwards_and_leaves_the_line_and_the_base():
+    ball = samples.sphere(4)
+    heights = ball.vertices[:, 2]
+    record = {"vertices": ball.vertices, "faces": ball.faces, "heights": heights}
+    record = {name: tf.constant(values, pipeline.SCHEMA[name][0]) for name, values in record.items()}
+    tf.random.set_seed(0)
+    grown = np.array([np.linalg.norm(pipeline.thickened(record)["vertices"], axis=1) - 4 for _ in range(30)])
+    assert grown[:, heights <= 0] == pytest.approx(0, abs=1e-5)
+    on_top = grown[:, heights > pipeline.THICKENING_RAMP_MM]
+    thickened = on_top[on_top.max(1) > 1e-5]
+    assert 0 < len(thickened) < 20 and thickened.min() > 0.25 and thickened.max() < 1
+    assert np.ptp(thickened, axis=1).max() < 0.05
+
+
 def test_fine_tuning_changes_the_weights_and_keeps_the_skill(dataset, tmp_path):
     assert main(["train", f"--data={dataset}", f"--out={tmp_path}", "--network=A"]) == 1
     assert main(["train", f"--data={dataset}", f"--out={tmp_path}", "--steps=5", "--init=shipped"]) == 0

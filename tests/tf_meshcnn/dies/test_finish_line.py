@@ -16,8 +16,8 @@ from tf_meshcnn.dies.data.examples import closed, examples_of
 from tf_meshcnn.dies.data.labelled import holds_dies, patient_of, read_labelled
 from tf_meshcnn.dies.evaluation import WRONG_MM, score_die
 from tf_meshcnn.dies.find import find_finish_line
+from tf_meshcnn.dies.finding import tracing
 from tf_meshcnn.dies.finding.outline import outlines
-from tf_meshcnn.dies.finding.tracing import trace_outline
 from tf_meshcnn.dies.jobs import finish_line_files
 from tf_meshcnn.dies.model import FinishLineModel
 from tf_meshcnn.dies.prepare import prepare
@@ -77,7 +77,18 @@ def test_a_wall_that_the_region_network_leaves_in_doubt_is_searched_too(model, e
     doubted = replace(outline, logits=np.where((x > 1) & (z < 3.5), outline.logits.clip(max=-2), outline.logits))
     misled = replace(doubted, line=doubted.line_at(0))
     assert shapes.off_the_circle(misled.line).max() > 3
-    assert shapes.off_the_circle(trace_outline(Slicer(die.mesh), misled, model).line).max() < 0.12
+    assert shapes.off_the_circle(tracing.trace_outline(Slicer(die.mesh), misled, model).line).max() < 0.12
+
+
+def test_a_nudge_moves_the_doubtful_stretch_both_ways_and_no_other():
+    line = curves.resampled(shapes.circle(), tracing.STEP_MM)
+    trace = tracing.Trace(line, np.where(line[:, 1] > 0.95 * shapes.RADIUS, 0.5, 0), strength=0)
+    up, down = tracing._nudged(Slicer(shapes.die("knife")), trace, np.array([0, 0, 1.0]))
+    for nudged, way in ((up, 1), (down, -1)):
+        moved = shapes.off_the_circle(nudged)
+        assert moved.max() == pytest.approx(tracing.NUDGE_MM, abs=0.05)
+        assert nudged[moved.argmax(), 0] == pytest.approx(0, abs=0.3) and way * nudged[moved.argmax(), 2] > 0
+        assert moved[nudged[:, 1] < 0].max() < 0.02
 
 
 def test_the_command_writes_every_file_in_the_scans_own_frame(written):

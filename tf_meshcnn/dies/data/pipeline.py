@@ -9,6 +9,7 @@ from tf_meshcnn.dies.data.examples import SECTION_SAMPLES
 from tf_meshcnn.dies.shipped import DIES_KIND
 from tf_meshcnn.learning import shards
 from tf_meshcnn.nets.die import DieNetwork
+from tf_meshcnn.nets.features import vertex_normals
 from tf_meshcnn.nets.graph import make_graph
 from tf_meshcnn.nets.rotations import small_rotation
 
@@ -20,6 +21,10 @@ SCHEMA: shards.Schema = {
     "slopes": (tf.float32, [None, SECTION_SAMPLES]),
     "columns": (tf.float32, [None]),
 }
+THICKENED_SHARE = 0.3
+THICKENING_MM = (0.3, 1.0)  # about the width of a chamfer
+THICKENING_RAMP_MM = 0.8  # from the line, which stays
+THICKENING_ROUNDS = 3  # of averaging the normals, so that the hollow of a chamfer does not fold
 STRETCH_STATIONS = 40  # 8 mm of line
 STRETCHES = 2  # of different dies, laid end to end in each step
 WINDOW_SAMPLES = 72
@@ -35,6 +40,19 @@ def records(data: Path, split: str, seed: int | None = None) -> Any:
 
 def graph_of(record: Tensors) -> Tensors:
     return record | make_graph(record["vertices"], record["faces"], DieNetwork.ring_numbers)
+
+
+def thickened(record: Tensors) -> Tensors:
+    """Sometimes a tooth that was cut back less, whose shoulder is filled in to a knife edge. Few public dies are so."""
+    vertices = record["vertices"]
+    faces = record["faces"]
+    normals = vertex_normals(vertices, faces)
+    for _ in range(THICKENING_ROUNDS):
+        of_faces = tf.repeat(tf.reduce_mean(tf.gather(normals, faces), 1), 3, 0)
+        normals = tf.math.unsorted_segment_mean(of_faces, tf.reshape(faces, [-1]), tf.shape(vertices)[0])
+    thickness_mm = tf.random.uniform([], *THICKENING_MM) * tf.cast(tf.random.uniform([]) < THICKENED_SHARE, tf.float32)
+    shares = tf.clip_by_value(record["heights"] / THICKENING_RAMP_MM, 0, 1)
+    return record | {"vertices": vertices + thickness_mm * shares[:, None] * normals}
 
 
 def reshaped(record: Tensors) -> Tensors:
@@ -96,5 +114,5 @@ def stretches(source: Any, seed: int) -> Any:
 def steps(data: Path, seed: int) -> Any:
     """One varied mesh and a few varied stretches of line for each step, for ever."""
     source = records(data, "train", seed)
-    graphs = source.repeat().map(reshaped).map(graph_of)
+    graphs = source.repeat().map(thickened).map(reshaped).map(graph_of)
     return tf.data.Dataset.zip(graphs, stretches(source, seed)).map(lambda graph, lines: graph | lines).prefetch(2)

@@ -15,6 +15,7 @@ from tf_meshcnn.dies.finding.outline import RoughLine
 from tf_meshcnn.dies.model import FinishLineModel
 from tf_meshcnn.dies.sections import Sections, Slicer
 from tf_meshcnn.mesh import curves
+from tf_meshcnn.mesh.core import lengths
 from tf_meshcnn.mesh.surface import Surface
 
 TOLERANCE_MM = 0.2  # what a risk, and the confidence, refer to
@@ -54,6 +55,12 @@ RETRIES = (
 RETRY_LOGITS = (0.0, -4.3, 2.5)  # each starts from the usual outline, from all that could be prepared, and from less
 RETRY_RISK = 0.15
 CLEARLY_STRONGER = 0.15  # a freer path gains up to this much on the same ridge, by following its roughness
+# Sections across a line that cuts a corner show the ridge poorly, so a doubtful stretch is also seen from either side.
+NUDGE_MM = 0.6
+NUDGED_MM = 1.2  # the deviation of the Gaussian that is moved
+NUDGES = 3
+NUDGE_PASSES = (Pass(0.1, 1.4, 0.15, 0.3), CLOSE)
+NUDGE_GAIN = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,7 +132,26 @@ def trace_outline(slicer: Slicer, outline: RoughLine, model: FinishLineModel) ->
     starts = product(map(outline.line_at, RETRY_LOGITS), RETRIES)
     retries = (follow_ridge(slicer, rough, outline.axis, model, outline.prior, passes) for rough, passes in starts)
     best = max(retries, key=lambda trace: trace.strength)
-    return best if best.strength > first.strength + CLEARLY_STRONGER else first
+    best = best if best.strength > first.strength + CLEARLY_STRONGER else first
+    for _ in range(NUDGES):
+        if best.risks.max() <= RETRY_RISK:
+            break
+        nudged = _nudged(slicer, best, outline.axis)
+        tries = (follow_ridge(slicer, rough, outline.axis, model, outline.prior, NUDGE_PASSES) for rough in nudged)
+        better = max(tries, key=lambda trace: trace.strength)
+        if better.strength <= best.strength + NUDGE_GAIN:
+            break
+        best = better
+    return best
+
+
+def _nudged(slicer: Slicer, trace: Trace, axis: np.ndarray) -> list[np.ndarray]:
+    """The line with its most doubtful stretch moved up the surface, and down."""
+    worst = trace.line[gaussian_filter1d(trace.risks, NUDGED_MM / 2 / STEP_MM, mode="wrap").argmax()]
+    sections = slicer.sections(trace.line, axis, NUDGE_MM)
+    middle = sections.slopes.shape[1] // 2
+    shares = np.exp(-0.5 * np.square(lengths(sections.points[:, middle] - worst) / NUDGED_MM))
+    return [sections.at(middle * (1 + way * shares)) for way in (-1, 1)]
 
 
 def _smoothed(line: np.ndarray, sigma_mm: float) -> np.ndarray:
