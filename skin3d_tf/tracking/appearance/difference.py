@@ -25,6 +25,7 @@ MOST_OF_IT = 0.75
 ALL_OVER = 0.2
 SAME_HUE = 0.8  # the cosine between two sightings' colours against their skin
 DEPTH_NOISE = 1.2  # two depths within this factor may be one that was measured twice, and go halfway to meet
+MOST_COVERED = 0.5  # of the earlier lesion: what cloth leaves of it beyond that is no measure of what it was
 WORTH_A_ZOOM = 0.07  # in logarithms: a lesser growth leaves no trace at the edge
 
 
@@ -60,6 +61,7 @@ class Difference:
         density_noise: Of those.
         blackness: The share of red light that its darkest tenth takes at the later visit. Brown takes little.
         colour: The CIELAB distance between its two usual colours, on the same skin.
+        tint: How far the skin around differs in hue, in logarithms.
         parts: Each place where the pixels differ, the clearest first.
         roughness: How much its pixels differ at the most, in the units of a part's score.
         outline: Its later one.
@@ -76,6 +78,7 @@ class Difference:
     density_noise: float = np.inf
     blackness: float = 0.0
     colour: float = 0.0
+    tint: float = 0.0
     parts: list[Part] = field(default_factory=list)
     roughness: float = 0.0
     outline: list[list[float]] = field(default_factory=list)
@@ -155,7 +158,7 @@ def difference_of(before: np.ndarray, after: np.ndarray, viewing: Viewing) -> Di
     judged = region if region.any() else core
     obstacle = second.obstacle_on(judged) or first.obstacle_on(np.roll(judged, pair.shift[::-1], (0, 1)))
     bare = widened(near, 4 * rim_px) & ~region & ~widened(pair.hidden, 1)
-    if not (bodies[0] & ~pair.hidden).any() or not bare.any():
+    if not (bodies[0] & ~pair.hidden).any() or not bare.any() or first.under_broad[core].mean() > MOST_COVERED:
         return Difference(obstacle)
 
     hidden_share = float(pair.hidden[region].mean())
@@ -178,6 +181,7 @@ def difference_of(before: np.ndarray, after: np.ndarray, viewing: Viewing) -> Di
 
     means = np.array([_usual(own, cover * ~pair.hidden) for own, cover in zip((pair.old, pair.new), covers)])
     skin = second.unlit.skin[core].mean(0) / 255
+    light = np.log((second.unlit.skin[core].mean(0) + 1) / (first.unlit.skin[core].mean(0) + 1))
     return Difference(
         obstacle,
         hidden_share=hidden_share,
@@ -190,6 +194,7 @@ def difference_of(before: np.ndarray, after: np.ndarray, viewing: Viewing) -> Di
         blackness=float(np.quantile(second.unlit.darkening[core, 0], 0.9)),
         density_noise=float(noises.mean()),
         colour=float(np.linalg.norm(to_lab(skin * (1 - means[1])) - to_lab(skin * (1 - means[0])))),
+        tint=float(np.linalg.norm(light - light.mean())),
         parts=parts,
         roughness=roughness,
         outline=polygon_of(covers[1] > 0.5),

@@ -19,6 +19,8 @@ SAMPLE_STEP_MM = 0.5
 SAMPLE_BLUR_MM = 0.6
 FEWEST_SAMPLES = 5
 NEAR_SAMPLES = 15
+CANDIDATES = 60
+LIKE_LIGHT = 0.1  # a difference in `Optics.light` that doubles a spot's distance
 MOST_BLUR_MM2 = 4.0
 MOST_RIM_STEP = 0.3  # in log brightness
 
@@ -62,9 +64,14 @@ def _further_blur(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np
     return fit[:, 0, 0], fit[:, 1, 0]
 
 
+def _skins(patches: list[np.ndarray]) -> np.ndarray:
+    """(2, k, 3): the colour of the skin in each visit's patches."""
+    return np.array([np.median(own.reshape(len(own), SAMPLE_PX**2, 3)[:, ::3], 1) + 1 for own in patches])
+
+
 def _sampled_optics(patches: list[np.ndarray]) -> Optics:
     """From each visit's patches (k, side, side, 3) around the same spots."""
-    skins = [np.median(own.reshape(len(own), -1, 3)[:, ::3], 1) + 1 for own in patches]
+    skins = _skins(patches)
     first, second = (1 - (own / skin[:, None, None]).mean(3).astype("f4") for own, skin in zip(patches, skins))
     least = (SAMPLE_BLUR_MM / SAMPLE_STEP_MM) ** 2
     blur = np.zeros(len(first))
@@ -104,14 +111,20 @@ class OpticsField:
             whole &= _one_spot(patches)
         self._spots = spots[whole]
         self._patches = [own[whole] for own in patches]
+        self._lights = np.diff(np.log(_skins(self._patches)), axis=0)[0]
         self._samples = Optics.unchanged(len(self._spots))
         self._measured = np.zeros(len(self._spots), bool)
 
     def _near(self, spots: Sites, sites: Sites) -> Optics:
-        """A spot is measured when it is first needed."""
+        """Contrast goes with the light, so a spot that is lit otherwise than the nearest counts as farther off.
+
+        A spot is measured when it is first needed.
+        """
         if len(spots) < FEWEST_SAMPLES:
             return Optics.unchanged(len(sites))
-        rows = cKDTree(spots.keys).query(sites.keys, min(NEAR_SAMPLES, len(spots)))[1]
+        gaps, rows = cKDTree(spots.keys).query(sites.keys, min(CANDIDATES, len(spots)))
+        unlike = np.linalg.norm(self._lights[rows] - self._lights[rows[:, :1]], axis=2) / LIKE_LIGHT
+        rows = np.take_along_axis(rows, (gaps * (1 + unlike**2)).argsort(1)[:, :NEAR_SAMPLES], 1)
         if len(fresh := np.unique(rows[~self._measured[rows]])):
             self._samples[fresh] = _sampled_optics([own[fresh] for own in self._patches])
             self._measured[fresh] = True

@@ -8,7 +8,7 @@ from scipy.special import ndtri
 
 from skin3d_tf.tracking.appearance.change import Change, Region
 from skin3d_tf.tracking.appearance.difference import Difference
-from skin3d_tf.tracking.appearance.obstacles import UNDER_HAIR, UNDER_INK
+from skin3d_tf.tracking.appearance.obstacles import IN_GLARE, UNDER_HAIR, UNDER_INK
 from skin3d_tf.tracking.appearance.parts import GLINT, LEAST_SCORE, STRAND
 
 FEWEST_PEERS = 8
@@ -24,6 +24,7 @@ MOST_SHARED_TONE = 0.25  # a change of tone that all lesions share is the light'
 STRETCH_UNSEEN = 0.16
 NOISE_FACTOR = 2.7  # and the lesion's own noise times this
 RECEDING = 1.5  # shrinking and paling must go this many times as far: they matter less, and glare or blur feigns them
+OTHER_TINT = 0.3  # as between a warm shadow and daylight, which alone can take half of a lesion's colour
 FAINT_DENSITY = 0.1  # is added to densities before their logarithm, since a channel may have none
 BLINDEST_GROWTH = 0.33  # where even this growth would pass as noise, nothing has been compared
 FIFTH = float(np.log(1.2))  # a stable lesion's growth lies below this,
@@ -44,8 +45,12 @@ TAKES_IN = {
     "red-halo": {"colour"},
 }
 ADVANCING = {"grew", "blackened", "darkened", "dark-part", "dark-dot", "lobe", "red-halo"}
-# what a line leaves of itself looks like a dark part or a lobe
-PROVABLE_UNDER = {UNDER_INK: {"blackened"}, UNDER_HAIR: {"blackened", "grew"}}
+# what a line leaves of itself looks like a dark part or a lobe, and so does what glare had hidden
+PROVABLE_UNDER = {
+    UNDER_INK: {"blackened"},
+    UNDER_HAIR: {"blackened", "grew"},
+    IN_GLARE: ADVANCING - {"dark-part", "dark-dot"},
+}
 
 TOO_FAINT = "it is too faint against the noise of the pictures"
 MAY_HAVE_GROWN = "it may have grown, but the pictures are too noisy to tell"
@@ -99,7 +104,8 @@ def _tone_kind(difference: Difference, limits: _Limits) -> str:
     """How its usual colour has changed; empty if it has not."""
     tone = _tone(difference) - limits.shared_tone
     least = _least_tone(difference, limits)
-    if tone.max() < least and tone.min() > -RECEDING * least:
+    slight = np.ptp(difference.densities, axis=0).max() < FAINT_DENSITY  # as a change of focus makes in a faint spot
+    if slight or (tone.max() < least and tone.min() > -RECEDING * least):
         return ""
     if tone[0] > 0 and difference.darker_all_over:
         return "blackened" if difference.blackness > BLACK else "darkened"
@@ -158,6 +164,8 @@ def _doubt(difference: Difference, limits: _Limits) -> str:
 def _change(difference: Difference, limits: _Limits) -> Change:
     """What shows of a half-hidden or faint lesion can prove that it has advanced, but never that it is the same."""
     regions = _regions(difference, limits)
+    if difference.tint > OTHER_TINT:
+        regions = [region for region in regions if region.kind in ADVANCING]
     if difference.obstacle:
         provable = PROVABLE_UNDER.get(difference.obstacle, ADVANCING)
         regions = [region for region in regions if region.kind in provable]
