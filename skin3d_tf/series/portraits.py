@@ -71,7 +71,9 @@ class Portraits:
         tracks = np.flatnonzero(np.isfinite(entries.spread) & skin.coloured)
         step_mm = self._widths[tracks] / SIDE_PX
         steps = entries.axes[tracks] * step_mm[:, None, None]
-        diameters = self._diameters[index, tracks]
+        lesions = [None if member == DUMMY else visit.lesions[member] for member in entries.members]
+        outlined = np.array([bool(lesion and lesion.edge) for lesion in lesions], bool)
+        diameters = np.where(outlined, 0, self._diameters[index])[tracks]  # of those that are yet to be outlined
 
         def take(rows: list[int]) -> list[tuple[list[str], list[list[float]]] | None]:
             patches = skin.patches(entries.points[tracks[rows]], steps[rows], SIDE_PX)
@@ -83,16 +85,16 @@ class Portraits:
             ]
 
         places = np.c_[entries.points[tracks], steps.reshape(-1, 6), diameters].round(5).tolist()
-        crops = [None if member == DUMMY else visit.lesions[member].crop for member in entries.members]
+        crops = [lesion.crop if lesion else None for lesion in lesions]
         for track, taken in zip(
             tracks.tolist(), series.memo.each("portraits", [(series.skin_key(index), own) for own in places], take)
         ):
             width_mm = float(self._widths[track] * self._true_mm[track])
             if taken:
                 self._stored[index, track], outline = taken
-                lesion = visit.lesions[entries.members[track]] if entries.members[track] != DUMMY else None
+                lesion = lesions[track]
                 frame = entries.points[track], entries.axes[track] * self._widths[track]
-                if lesion and lesion.drawn:
+                if lesion and lesion.edge:
                     outline = drawn.in_crop(lesion, visit.mm_per_unit, *frame)
                 crop = Crop(taken[0][0], round(width_mm, 2) if np.isfinite(width_mm) else None, outline)
                 crops[track] = sharpened(crop, skin, lesion, *frame) if lesion else crop

@@ -1,4 +1,4 @@
-"""A close-up's aligned crop as a person wants to see it: with all its detail, and the outline that was measured."""
+"""A close-up's aligned crop as a person wants to see it: with all its detail."""
 
 from dataclasses import replace
 
@@ -8,7 +8,6 @@ import numpy as np
 from skin3d_tf.lesions.fine_outline import is_close_up
 from skin3d_tf.lesions.lesion import Crop, Lesion
 from skin3d_tf.lesions.measure import make_crop
-from skin3d_tf.series import drawn
 from skin3d_tf.skin.skins import PhotographedSkin, Skin
 
 SIDE_PX = 448  # sharp at the size that the page gives it, and on paper
@@ -26,5 +25,4 @@ def sharpened(crop: Crop, skin: Skin, lesion: Lesion, middle_mm: np.ndarray, sid
     matrix = np.c_[steps.T, corner] / reduction - [0, 0, 0.5]
     flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
     patch = cv2.warpAffine(skin.photograph.reduced(reduction), matrix, (SIDE_PX, SIDE_PX), flags=flags)
-    outline = drawn.in_crop(lesion, skin.mm_per_pixel, middle_mm, sides_mm)
-    return replace(make_crop(patch, crop.width_mm), outline=outline)
+    return replace(make_crop(patch, crop.width_mm), outline=crop.outline)
