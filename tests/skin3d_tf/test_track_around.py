@@ -131,3 +131,21 @@ def test_spots_that_one_side_hides_say_nothing_of_the_optics(tmp_path):
     spots = Warp(sites.points, sites.normals, sites.points, np.tile(np.eye(3), (len(sites), 1, 1)))
     assert OpticsField(*skins, spots).forward(sites).gain.max() < 0.6
     assert OpticsField(*skins, spots, from_any_side=True).forward(sites).gain == pytest.approx(1, abs=0.05)
+
+
+def test_a_few_spots_in_a_light_of_their_own_keep_their_own_contrast(tmp_path):
+    places = np.mgrid[40:400:40, 40:400:40].reshape(2, -1).T
+    shaded = places[:, 0] == 40
+    for name, strengths in (("even", np.ones(len(places))), ("shaded", np.where(shaded, 0.5, 1))):
+        darkening = np.zeros((400, 400), "f4")
+        for place, strength in zip(places.tolist(), strengths.tolist()):
+            cv2.circle(darkening, place, 6, 0.4 * strength, cv2.FILLED)
+        light = np.where((np.arange(400) < 66) & (name == "shaded"), 0.6, 1)
+        picture = (light * (1 - cv2.GaussianBlur(darkening, None, 2)))[..., None] * SKIN
+        Image.fromarray(picture.astype(np.uint8)).save(tmp_path / f"{name}.png")
+    skins = [PhotographedSkin(Photograph(tmp_path / f"{name}.png"), 0.25) for name in ("even", "shaded")]
+    sites = on_the_plane(0.25 * places)
+    spots = Warp(sites.points, sites.normals, sites.points, np.tile(np.eye(3), (len(sites), 1, 1)))
+    gains = OpticsField(*skins, spots).forward(sites).gain
+    assert gains[shaded] == pytest.approx(0.5, abs=0.08)
+    assert gains[places[:, 0] > 80] == pytest.approx(1, abs=0.05)

@@ -169,3 +169,19 @@ def test_where_no_spot_shows_the_turn_a_turned_lesion_is_the_same_and_a_new_lobe
     same, lobed = (judge([difference_of(before, turned, unplaced)])[0] for before in (lopsided, mole()))
     assert same.compared and not same.kinds
     assert lobed.kinds
+
+
+def test_a_mole_that_was_mostly_under_a_strap_has_not_grown():
+    covered = cv2.line(mole(), (26, -10), (26, 75), CLOTHS["red"], 19, cv2.LINE_AA)
+    assert compared(covered, mole(), 6).reason == UNDER_CLOTH
+
+
+def test_what_glare_had_hidden_is_no_dark_part():
+    spotted = painted(mole(), (27, 34), 3, (60, 38, 30))
+    assert compared(painted(spotted.copy(), (27, 34), 4, (255, 255, 255)), spotted, 6).reason == obstacles.IN_GLARE
+
+
+def test_less_colour_in_a_light_of_another_tint_is_not_compared():
+    paler = mole((165, 125, 100))
+    assert compared(mole(), paler, 6).kinds == ("paled",)
+    assert not compared((mole() * [1, 0.85, 0.55]).astype(np.uint8), paler, 6).compared
