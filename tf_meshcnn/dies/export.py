@@ -33,8 +33,8 @@ def load_network(folder: Path) -> DieNetwork:
 def _functions(network: DieNetwork) -> dict[str, Callable[..., dict[str, tf.Tensor]]]:
     def region(vertices: tf.Tensor, faces: tf.Tensor) -> dict[str, tf.Tensor]:
         centred = vertices - tf.reduce_mean(vertices, 0)
-        found = network.regions(make_graph(centred, faces, network.ring_numbers))
-        return {name: tf.reduce_mean(members, 0) for name, members in found.items()} | {"members": found["region"]}
+        members = network.regions(make_graph(centred, faces, network.ring_numbers))["region"]
+        return {"region": tf.reduce_mean(members, 0), "members": members}
 
     def ridge(slopes: tf.Tensor) -> dict[str, tf.Tensor]:
         members = network.ridges(slopes)

@@ -26,6 +26,7 @@ class Architecture:
     strides: for each layer of the ridge network, how many (stations, samples) away its two neighbours are.
     regions, ridges: how many networks of each kind there are. These members start from different weights.
     placing: whether a region network has a second head, which takes for granted that the scan has a preparation.
+        Only training uses it, so that the features keep a preparation's outline while it is in doubt.
     """
 
     spacings_mm: Sequence[float] = (0.6, 1.3, 2.8)
