@@ -73,16 +73,21 @@ def _level(points: np.ndarray, axis: np.ndarray) -> np.ndarray:
     return points - np.outer(points @ axis, axis)
 
 
-def _opposes(part: Mesh, result: FinishLine) -> bool:
-    """Whether a surface looks down on the stump, or as a whole hangs over its jaw."""
+def _covers(part: Mesh, result: FinishLine) -> bool:
+    """Whether a surface looks down on the stump."""
     radius_mm = np.median(lengths(_level(result.line_mm - result.line_mm.mean(0), result.axis)))
     offsets = part.centres - result.top_mm
     above_line = (part.centres - result.line_mm.mean(0)) @ result.axis > ABOVE_LINE_MM
     over = (lengths(_level(offsets, result.axis)) < radius_mm) & above_line
     downwards_mm2 = -part.area_vectors @ result.axis
     covered_mm2 = downwards_mm2[over & (downwards_mm2 > FACING * part.areas)].sum()
-    hangs = part.areas @ offsets @ result.axis > 0 and downwards_mm2.sum() > FACING * part.areas.sum()
-    return bool(hangs or covered_mm2 > COVERED_SHARE * np.pi * radius_mm**2)
+    return bool(covered_mm2 > COVERED_SHARE * np.pi * radius_mm**2)
+
+
+def _hangs(part: Mesh, result: FinishLine) -> bool:
+    """Whether a surface as a whole hangs over the stump's jaw."""
+    higher = part.areas @ (part.centres - result.top_mm) @ result.axis > 0
+    return bool(higher and -part.area_vectors.sum(0) @ result.axis > FACING * part.areas.sum())
 
 
 def _signed_gaps(surface: Surface, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -126,6 +131,8 @@ def _clearance(result: FinishLine, parts: list[Mesh], opposing: tuple[int, ...])
     top_mm2 = stump.vertex_areas * ((stump.vertices - result.top_mm) @ result.axis > -ABOVE_LINE_MM)
     if bite is not Bite.SUNK and top_mm2 @ from_rim > UNSCANNED_SHARE * top_mm2.sum():
         bite = Bite.INCOMPLETE
+    if bite in (Bite.CLOSED, Bite.UNPROVEN) and not _covers(antagonist, result):
+        return Clearance(Bite.NO_ANTAGONIST)  # the distance to teeth elsewhere is no room for a crown
     return Clearance(bite, opposing, gaps_mm, float(least_mm), stump.vertices[least])
 
 
@@ -158,7 +165,7 @@ def room_of(result: FinishLine, cast: Cast) -> tuple[Neighbours, Clearance]:
     """Each other shell of the cast is an antagonist, or else a neighbour."""
     parts = [around(shell, result.top_mm, NEARBY_MM) for shell in cast.shells]
     others = [shell for shell, part in enumerate(parts) if shell != result.die.shell and len(part.faces)]
-    opposing = tuple(shell for shell in others if _opposes(parts[shell], result))
+    opposing = tuple(shell for shell in others if _covers(parts[shell], result) or _hangs(parts[shell], result))
     beside = [result.die.mesh.vertices[result.heights_mm < -SAME_SURFACE_MM]]
     beside += [_without_second_scan(parts[shell], result) for shell in others if shell not in opposing]
     return _neighbours(result, np.vstack(beside)), _clearance(result, parts, opposing)
