@@ -10,6 +10,7 @@ from tf_meshcnn.app.errors import InputError
 from tf_meshcnn.app.running.cores import cores, threads
 from tf_meshcnn.dies.case import Case, Preparation
 from tf_meshcnn.dies.finding import survey
+from tf_meshcnn.dies.finding.outline import RECOGNISED
 from tf_meshcnn.dies.finding.tracing import trace_outline
 from tf_meshcnn.dies.model import FinishLineModel
 from tf_meshcnn.dies.prepare import Cast, as_point, readings
@@ -17,7 +18,6 @@ from tf_meshcnn.dies.result import FinishLine
 from tf_meshcnn.dies.sections import Slicer
 from tf_meshcnn.mesh.core import Mesh
 
-RECOGNISED = 0.75  # a less likely preparation is only pointed out, until a person asks for it
 LEAKING_RISK = 0.5  # all along a line that does not part the preparation from its base
 NOT_AT_NEAR = "no prepared tooth was found at --near; give a point on one, in the file's own coordinates"
 Point = Sequence[float] | np.ndarray

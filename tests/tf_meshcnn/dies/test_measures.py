@@ -43,6 +43,12 @@ def test_known_measures_come_back_from_the_scan_alone(convergence_deg, height, s
     assert one.report.clearance.least_mm == pytest.approx(clearance, abs=0.05)
 
 
+@pytest.mark.parametrize("convergence_deg", [4, 17, 30])
+def test_a_tall_slender_stump_on_a_wide_shoulder_is_found(convergence_deg):
+    (one,) = find_case(stump(convergence_deg, 6, 1.3)).preparations
+    assert shapes.off_the_circle(one.line.line_mm).max() < 0.15
+
+
 def test_an_oval_stump_has_another_convergence_and_shoulder_each_way():
     squeeze = np.array([1, 0.6, 1])
     mesh = stump(20)

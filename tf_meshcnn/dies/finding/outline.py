@@ -20,6 +20,7 @@ SMALLEST_MM2 = 25.0  # the smallest public preparation, a lateral incisor, has 5
 SHORTEST_LINE_MM = 10.0
 CORE_MM = 1.0  # nearer the line than this, a probability says where the line is and not whether there is one
 LEAST_RECOGNITION = 0.5  # below this, not even a person's click makes it a preparation
+RECOGNISED = 0.75  # a less likely preparation is only pointed out, until a person asks for it
 VIEW_VERTICES = (1900, 1650, 1450, 1250, 1100)  # each network errs differently on each simplification of a die
 VOTE_MM = 1.0  # the length of a section that counts as one verdict of the network
 SURE_LOGIT = 5.0  # no one view may outvote the others
@@ -86,10 +87,10 @@ def _views(die: Die, model: FinishLineModel) -> tuple[Mesh, np.ndarray]:
     return meshes[0], np.hstack(logits).T
 
 
-def outlines(die: Die, model: FinishLineModel) -> list[RoughLine]:
-    """Every preparation that the network recognises."""
+def outlines(die: Die, model: FinishLineModel, lift: float = 0.0) -> list[RoughLine]:
+    """Every preparation that the network recognises, with `lift` added to its logits."""
     coarse, views = _views(die, model)
-    logits = views.clip(-SURE_LOGIT, SURE_LOGIT).mean(0)
+    logits = (views + lift).clip(-SURE_LOGIT, SURE_LOGIT).mean(0)
     piece = _pieces(coarse, logits)
     found = []
     for number in np.flatnonzero(np.bincount(piece, coarse.vertex_areas * (logits > 0)) > SMALLEST_MM2):

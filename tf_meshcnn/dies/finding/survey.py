@@ -1,14 +1,16 @@
 """Find the preparations of a whole scan: a thin look at all of it, then a close one wherever that saw something."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial import cKDTree
 
-from tf_meshcnn.dies.finding.outline import RoughLine, outlines
+from tf_meshcnn.dies.finding.outline import RECOGNISED, RoughLine, outlines
+from tf_meshcnn.dies.finding.tracing import follow_ridge
 from tf_meshcnn.dies.model import FinishLineModel
 from tf_meshcnn.dies.prepare import LARGEST_DIE_MM, NEAR_ENOUGH_MM, Cast, Die, coarse_mesh, size_of
+from tf_meshcnn.dies.sections import Slicer
 from tf_meshcnn.mesh.core import Mesh, components, lengths
 from tf_meshcnn.mesh.surface import Surface
 
@@ -17,6 +19,8 @@ MOST_VERTICES = 7000  # a cast's base adds area, but needs few of them
 SUSPECT_LOGIT = -1.0  # a close look costs little, and a miss costs a click
 SUSPECT_MM2 = 12.0  # a fifth of the smallest preparation
 SMALLEST_DIE_MM2 = 60.0
+CLEAR_RISK = 0.05  # the mean along a line; round whole crowns it was 0.14 or more
+LIFTS = (3.0, 4.3, 5.5, 6.5)  # of the logits, up to halfway from a base's to those of the most doubted stump
 TOOTH_RADIUS_MM = 6.5
 CLOSE_REACH_MM = 12.0
 CUT_OFF_MM = 1.5  # an outline this near the edge of a close look may go on beyond it
@@ -50,11 +54,25 @@ def _suspects(shell: Mesh, model: FinishLineModel) -> Iterator[np.ndarray]:
         yield middle
 
 
+def _told_by_its_ridge(die: Die, model: FinishLineModel) -> list[RoughLine]:
+    """A stump of a shape that the network does not know, but with a clear ridge all round. It is never a sure one."""
+    slicer = Slicer(die.mesh)
+    for lift in LIFTS:
+        for one in outlines(die, model, lift):
+            if follow_ridge(slicer, one.line, one.axis, model, one.prior).risks.mean() < CLEAR_RISK:
+                return [replace(one, recognition=RECOGNISED)]
+    return []
+
+
 def _close_look(cast: Cast, shell: int, centre: np.ndarray, reach_mm: float, model: FinishLineModel) -> list[Sighting]:
     """The preparations that lie wholly within `reach_mm` of a point, or all those of a small shell."""
     die = cast.die(shell, centre, reach_mm)
     whole = die.mesh is cast.shells[shell]
-    found = outlines(die, model) if die.mesh.areas.sum() > SMALLEST_DIE_MM2 else []
+    if die.mesh.areas.sum() <= SMALLEST_DIE_MM2:
+        return []
+    found = outlines(die, model)
+    if whole and not any(one.recognition >= RECOGNISED for one in found):
+        found = _told_by_its_ridge(die, model) or found
     return [Sighting(die, one) for one in found if whole or lengths(one.line - centre).max() < reach_mm - CUT_OFF_MM]
 
 

@@ -13,7 +13,8 @@ from tf_meshcnn.app.pages import Json, Page
 from tf_meshcnn.app.store.writing import revising
 from tf_meshcnn.dies import redraw
 from tf_meshcnn.dies.case import Case, Numbering, Preparation, away_from
-from tf_meshcnn.dies.find import RECOGNISED, line_at
+from tf_meshcnn.dies.find import line_at
+from tf_meshcnn.dies.finding.outline import RECOGNISED
 from tf_meshcnn.dies.finding.survey import same_tooth
 from tf_meshcnn.dies.model import FinishLineModel
 from tf_meshcnn.dies.result import FinishLine
