@@ -97,10 +97,14 @@ def off_lesions(warp: Warp, *lesions: tuple[np.ndarray, np.ndarray]) -> Warp:
 
     `lesions` has the centres (k, 3) and the diameters of the first picture's, and then those of the second's.
     """
-    kept = np.ones(len(warp), bool)
-    for anchors, (centres, diameters) in zip((warp.points, warp.reach), lesions):
+    on_lesion = np.zeros((2, len(warp)), bool)
+    beside = on_lesion.copy()
+    for side, (anchors, (centres, diameters)) in enumerate(zip((warp.points, warp.reach), lesions)):
         tree = cKDTree(anchors)
         large = tree.query_ball_point(centres, diameters / 2, return_length=True) >= OWN_GRAIN
-        for near in tree.query_ball_point(centres[large], BEYOND_ITS_EDGE * diameters[large]):
-            kept[near] = False
+        for near, is_large in zip(tree.query_ball_point(centres, BEYOND_ITS_EDGE * diameters), large):
+            beside[side, near] = True
+            on_lesion[side, near] |= is_large
+    twice = beside.all(0)  # a lesion that one picture lacks has no pattern to tie
+    kept = ~(on_lesion.any(0) & twice)
     return warp[kept]
