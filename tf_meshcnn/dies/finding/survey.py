@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from tf_meshcnn.dies.finding.outline import RECOGNISED, RoughLine, outlines
-from tf_meshcnn.dies.finding.tracing import follow_ridge, trace_outline
+from tf_meshcnn.dies.finding.tracing import follow_ridge
 from tf_meshcnn.dies.model import FinishLineModel
 from tf_meshcnn.dies.prepare import LARGEST_DIE_MM, NEAR_ENOUGH_MM, Cast, Die, coarse_mesh, size_of
 from tf_meshcnn.dies.sections import Slicer
@@ -20,8 +20,7 @@ SUSPECT_LOGIT = -1.0  # a close look costs little, and a miss costs a click
 SUSPECT_MM2 = 12.0  # a fifth of the smallest preparation
 SMALLEST_DIE_MM2 = 60.0
 CLEAR_RISK = 0.05  # the mean along a line; round whole crowns it was 0.14 or more
-PROMISING_RISK = 0.3  # after the first search alone, which is far quicker than all of them
-LIFTS = (3.0, 4.3, 5.5, 6.5)  # of the logits, up to halfway from a base's to those of the most doubted stump
+LIFTS = (3.0, 4.3, 5.5, 6.0, 6.5)  # of the logits, up to those of the most doubted stump
 TOOTH_RADIUS_MM = 6.5
 CLOSE_REACH_MM = 12.0
 CUT_OFF_MM = 1.5  # an outline this near the edge of a close look may go on beyond it
@@ -60,8 +59,7 @@ def _told_by_its_ridge(die: Die, model: FinishLineModel) -> list[RoughLine]:
     slicer = Slicer(die.mesh)
     for lift in LIFTS:
         for one in outlines(die, model, lift):
-            promising = follow_ridge(slicer, one.line, one.axis, model, one.prior).risks.mean() < PROMISING_RISK
-            if promising and trace_outline(slicer, one, model).risks.mean() < CLEAR_RISK:
+            if follow_ridge(slicer, one.line, one.axis, model, one.prior).risks.mean() < CLEAR_RISK:
                 return [replace(one, recognition=RECOGNISED)]
     return []
 
