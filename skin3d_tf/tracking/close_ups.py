@@ -106,5 +106,4 @@ def off_lesions(warp: Warp, *lesions: tuple[np.ndarray, np.ndarray]) -> Warp:
             beside[side, near] = True
             on_lesion[side, near] |= is_large
     twice = beside.all(0)  # a lesion that one picture lacks has no pattern to tie
-    kept = ~(on_lesion.any(0) & twice)
-    return warp[kept]
+    return warp[np.flatnonzero(~(on_lesion.any(0) & twice))]
