@@ -17,7 +17,7 @@ from tf_meshcnn.dies.data.labelled import holds_dies, patient_of, read_labelled
 from tf_meshcnn.dies.evaluation import WRONG_MM, score_die
 from tf_meshcnn.dies.find import find_finish_line
 from tf_meshcnn.dies.finding import tracing
-from tf_meshcnn.dies.finding.outline import outlines
+from tf_meshcnn.dies.finding.outline import outlines, views_of
 from tf_meshcnn.dies.jobs import finish_line_files
 from tf_meshcnn.dies.model import FinishLineModel
 from tf_meshcnn.dies.prepare import prepare
@@ -72,7 +72,7 @@ def test_the_line_is_the_known_circle(model, edge, form):
 @pytest.mark.parametrize("edge", ["shoulder", "chamfer"])
 def test_a_wall_that_the_region_network_leaves_in_doubt_is_searched_too(model, edge):
     die = prepare(shapes.die(edge)).die(0)
-    (outline,) = outlines(die, model)
+    (outline,) = outlines(*views_of(die, model))
     x, _, z = outline.coarse.mesh.vertices.T
     doubted = replace(outline, logits=np.where((x > 1) & (z < 3.5), outline.logits.clip(max=-2), outline.logits))
     misled = replace(doubted, line=doubted.line_at(0))

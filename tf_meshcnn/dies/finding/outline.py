@@ -77,7 +77,7 @@ def _region(coarse: Mesh, logits: np.ndarray, own: np.ndarray) -> tuple[Mesh, np
     return surface, line if curves.axis_of(line) @ surface.area_vectors.sum(0) > 0 else line[::-1]
 
 
-def _views(die: Die, model: FinishLineModel) -> tuple[Mesh, np.ndarray]:
+def views_of(die: Die, model: FinishLineModel) -> tuple[Mesh, np.ndarray]:
     """The finest coarse mesh, and on its vertices the logits (views, n) that each member gives for each."""
     meshes = [coarse_mesh(die.mesh, VIEW_VERTICES[0])]
     logits = [model.regions(meshes[0]).T]
@@ -87,10 +87,9 @@ def _views(die: Die, model: FinishLineModel) -> tuple[Mesh, np.ndarray]:
     return meshes[0], np.hstack(logits).T
 
 
-def outlines(die: Die, model: FinishLineModel, lift: float = 0.0) -> list[RoughLine]:
-    """Every preparation that the network recognises, with `lift` added to its logits."""
-    coarse, views = _views(die, model)
-    logits = (views + lift).clip(-SURE_LOGIT, SURE_LOGIT).mean(0)
+def outlines(coarse: Mesh, views: np.ndarray) -> list[RoughLine]:
+    """Every preparation that the network recognises in the `views_of` a die."""
+    logits = views.clip(-SURE_LOGIT, SURE_LOGIT).mean(0)
     piece = _pieces(coarse, logits)
     found = []
     for number in np.flatnonzero(np.bincount(piece, coarse.vertex_areas * (logits > 0)) > SMALLEST_MM2):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial import cKDTree
 
-from tf_meshcnn.dies.finding.outline import RECOGNISED, RoughLine, outlines
+from tf_meshcnn.dies.finding.outline import RECOGNISED, RoughLine, outlines, views_of
 from tf_meshcnn.dies.finding.tracing import follow_ridge
 from tf_meshcnn.dies.model import FinishLineModel
 from tf_meshcnn.dies.prepare import LARGEST_DIE_MM, NEAR_ENOUGH_MM, Cast, Die, coarse_mesh, size_of
@@ -54,11 +54,11 @@ def _suspects(shell: Mesh, model: FinishLineModel) -> Iterator[np.ndarray]:
         yield middle
 
 
-def _told_by_its_ridge(die: Die, model: FinishLineModel) -> list[RoughLine]:
+def _told_by_its_ridge(die: Die, coarse: Mesh, views: np.ndarray, model: FinishLineModel) -> list[RoughLine]:
     """A stump of a shape that the network does not know, but with a clear ridge all round. It is never a sure one."""
     slicer = Slicer(die.mesh)
     for lift in LIFTS:
-        for one in outlines(die, model, lift):
+        for one in outlines(coarse, views + lift):
             if follow_ridge(slicer, one.line, one.axis, model, one.prior).risks.mean() < CLEAR_RISK:
                 return [replace(one, recognition=RECOGNISED)]
     return []
@@ -70,9 +70,10 @@ def _close_look(cast: Cast, shell: int, centre: np.ndarray, reach_mm: float, mod
     whole = die.mesh is cast.shells[shell]
     if die.mesh.areas.sum() <= SMALLEST_DIE_MM2:
         return []
-    found = outlines(die, model)
+    coarse, views = views_of(die, model)
+    found = outlines(coarse, views)
     if whole and not any(one.recognition >= RECOGNISED for one in found):
-        found = _told_by_its_ridge(die, model) or found
+        found = _told_by_its_ridge(die, coarse, views, model) or found
     return [Sighting(die, one) for one in found if whole or lengths(one.line - centre).max() < reach_mm - CUT_OFF_MM]
 
 
